@@ -1,0 +1,175 @@
+//! The configuration as typed values, with defaults filled in and variables expanded.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::keys::plain_word;
+use super::{ByteSize, Config, ConfigError, OptionValue};
+use crate::time::TimeZone;
+
+/// A subtask needs at least one key group, and there are this many.
+pub const MAX_PARALLELISM: usize = 720;
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub name: Option<String>,
+    pub parallelism: usize,
+    pub batch_mode: bool,
+    pub time_zone: TimeZone,
+    pub source_idle_timeout: Option<Duration>,
+    pub backend: Backend,
+    pub checkpoints: CheckpointSettings,
+    /// Whether `restart-strategy.type` was set, and so must be followed to the letter.
+    pub restart_chosen: bool,
+    pub restart: RestartSettings,
+    pub s3: S3Settings,
+    pub process: ProcessSettings,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Backend {
+    HashMap,
+    RocksDb,
+}
+
+#[derive(Clone, Debug)]
+pub struct CheckpointSettings {
+    pub interval: Duration,
+    pub min_pause: Duration,
+    pub timeout: Duration,
+    pub dir: Option<String>,
+    pub savepoint_dir: Option<String>,
+    pub retained: usize,
+}
+
+/// Flink's restart strategies, all as cases of exponential delay.
+#[derive(Clone, Debug)]
+pub struct RestartSettings {
+    pub attempts: Option<u32>,
+    pub first_delay: Duration,
+    pub longest_delay: Duration,
+    pub multiplier: f64,
+    pub forget_after: Option<Duration>,
+}
+
+#[derive(Clone, Default)]
+pub struct S3Settings {
+    pub endpoint: Option<String>,
+    pub region: Option<String>,
+    pub access_key: Option<String>,
+    pub secret_key: Option<String>,
+    pub bucket_in_host: bool,
+}
+
+impl std::fmt::Debug for S3Settings {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("S3Settings").field("region", &self.region).finish_non_exhaustive()
+    }
+}
+
+/// What belongs to a JobManager or TaskManager process, not to a job.
+#[derive(Clone, Debug)]
+pub struct ProcessSettings {
+    pub slots: usize,
+    pub memory: Option<ByteSize>,
+    pub managed_memory: Option<ByteSize>,
+    pub temp_dir: PathBuf,
+    pub heartbeat_interval: Duration,
+    pub heartbeat_timeout: Duration,
+    pub jobmanager_host: String,
+    pub jobmanager_bind_host: String,
+    pub jobmanager_port: u16,
+    pub rest_bind_host: String,
+    pub rest_port: u16,
+    pub taskmanager_host: String,
+    pub taskmanager_bind_host: String,
+    pub taskmanager_port: u16,
+}
+
+impl Config {
+    pub fn settings(&self) -> Result<Settings, ConfigError> {
+        let idle_timeout: Duration = self.value("table.exec.source.idle-timeout")?;
+        Ok(Settings {
+            name: self.parsed("pipeline.name")?,
+            parallelism: self.value("parallelism.default")?,
+            batch_mode: self.word("execution.runtime-mode")? == "batch",
+            time_zone: self.value("table.local-time-zone")?,
+            source_idle_timeout: (!idle_timeout.is_zero()).then_some(idle_timeout),
+            backend: if self.word("state.backend.type")? == "hashmap" { Backend::HashMap } else { Backend::RocksDb },
+            checkpoints: CheckpointSettings {
+                interval: self.value("execution.checkpointing.interval")?,
+                min_pause: self.value("execution.checkpointing.min-pause")?,
+                timeout: self.value("execution.checkpointing.timeout")?,
+                dir: self.parsed("execution.checkpointing.dir")?,
+                savepoint_dir: self.parsed("execution.checkpointing.savepoint-dir")?,
+                retained: self.value("execution.checkpointing.num-retained")?,
+            },
+            restart_chosen: self.get("restart-strategy.type").is_some(),
+            restart: self.restart()?,
+            s3: S3Settings {
+                endpoint: self.parsed("s3.endpoint")?,
+                region: self.parsed("s3.region")?,
+                access_key: self.parsed("s3.access-key")?,
+                secret_key: self.parsed("s3.secret-key")?,
+                bucket_in_host: !self.value::<bool>("s3.path.style.access")?,
+            },
+            process: self.process()?,
+        })
+    }
+
+    /// Slots of each TaskManager, without reading any other key.
+    pub fn slots(&self) -> Result<usize, ConfigError> {
+        self.value("taskmanager.numberOfTaskSlots")
+    }
+
+    fn restart(&self) -> Result<RestartSettings, ConfigError> {
+        let fixed = |attempts, delay| RestartSettings {
+            attempts: Some(attempts),
+            first_delay: delay,
+            longest_delay: delay,
+            multiplier: 1.0,
+            forget_after: None,
+        };
+        Ok(match self.word("restart-strategy.type")?.as_str() {
+            "none" | "off" | "disable" => fixed(0, Duration::ZERO),
+            "fixed-delay" | "fixeddelay" => fixed(
+                self.value("restart-strategy.fixed-delay.attempts")?,
+                self.value("restart-strategy.fixed-delay.delay")?,
+            ),
+            _ => RestartSettings {
+                attempts: self.parsed("restart-strategy.exponential-delay.attempts-before-reset-backoff")?,
+                first_delay: self.value("restart-strategy.exponential-delay.initial-backoff")?,
+                longest_delay: self.value("restart-strategy.exponential-delay.max-backoff")?,
+                multiplier: self.value("restart-strategy.exponential-delay.backoff-multiplier")?,
+                forget_after: Some(self.value("restart-strategy.exponential-delay.reset-backoff-threshold")?),
+            },
+        })
+    }
+
+    fn process(&self) -> Result<ProcessSettings, ConfigError> {
+        Ok(ProcessSettings {
+            slots: self.slots()?,
+            memory: self.parsed("taskmanager.memory.process.size")?,
+            managed_memory: self.parsed("taskmanager.memory.managed.size")?,
+            temp_dir: self.parsed::<String>("io.tmp.dirs")?.map_or_else(std::env::temp_dir, PathBuf::from),
+            heartbeat_interval: self.value("heartbeat.interval")?,
+            heartbeat_timeout: self.value("heartbeat.timeout")?,
+            jobmanager_host: self.value("jobmanager.rpc.address")?,
+            jobmanager_bind_host: self.value("jobmanager.bind-host")?,
+            jobmanager_port: self.value("jobmanager.rpc.port")?,
+            rest_bind_host: self.value("rest.bind-address")?,
+            rest_port: self.value("rest.port")?,
+            taskmanager_host: self.value("taskmanager.host")?,
+            taskmanager_bind_host: self.value("taskmanager.bind-host")?,
+            taskmanager_port: self.value("taskmanager.data.port")?,
+        })
+    }
+
+    fn value<T: OptionValue>(&self, key: &str) -> Result<T, ConfigError> {
+        Ok(self.parsed(key)?.expect("the registry gives this key a default"))
+    }
+
+    fn word(&self, key: &str) -> Result<String, ConfigError> {
+        Ok(self.parsed::<String>(key)?.as_deref().map(plain_word).unwrap_or_default())
+    }
+}
