@@ -1,0 +1,71 @@
+//! What a subtask is told when it starts: who it is, and the state that it restores.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use weir_core::id::JobId;
+use weir_state::keyed::{Entries, KeyedState, StateBackend};
+use weir_state::keys::KeyGroups;
+use weir_state::snapshot::StateSnapshot;
+use weir_state::store::Location;
+
+use crate::{JobError, Metrics, Result};
+
+/// One run of a job, from a start or a restore to an end or a failure.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Attempt {
+    pub job: JobId,
+    /// Higher than that of every earlier attempt of the job.
+    pub generation: u64,
+}
+
+/// What the subtasks of one attempt, in one process, share.
+pub struct JobContext {
+    pub attempt: Attempt,
+    pub backend: Arc<StateBackend>,
+    /// The job's checkpoint folder. If it is in memory, state files travel inside the manifest.
+    pub folder: Location,
+    pub restored: BTreeMap<String, StateSnapshot>,
+    pub metrics: Metrics,
+}
+
+#[derive(Clone)]
+pub struct TaskContext {
+    pub job: Arc<JobContext>,
+    pub subtask: usize,
+    pub parallelism: usize,
+}
+
+impl TaskContext {
+    /// Opens this subtask's keys of a state, as the restored snapshot has them.
+    pub fn keyed_state<E: Entries>(
+        &self,
+        name: &str,
+        new_entries: impl Fn() -> E + Send + 'static,
+    ) -> Result<KeyedState<E>> {
+        let files = self.job.restored.get(name).map_or(&[][..], |state| &state.files);
+        let key_groups = KeyGroups::of_subtask(self.subtask, self.parallelism);
+        let backend = Arc::clone(&self.job.backend);
+        Ok(KeyedState::restore(name, backend, key_groups, (files, &self.job.folder), new_entries)?)
+    }
+
+    /// What all subtasks stored under `name` with [`crate::Snapshot::value`].
+    pub fn restored_values<T: DeserializeOwned>(&self, name: &str) -> Result<Vec<T>> {
+        restored_values(&self.job.restored, name)
+    }
+}
+
+pub(crate) fn restored_values<T: DeserializeOwned>(
+    states: &BTreeMap<String, StateSnapshot>,
+    name: &str,
+) -> Result<Vec<T>> {
+    let unreadable = |error| JobError::definition(format!("the snapshot's state `{name}` cannot be read: {error}"));
+    states
+        .get(name)
+        .iter()
+        .flat_map(|state| &state.values)
+        .map(|value| T::deserialize(value).map_err(unreadable))
+        .collect()
+}

@@ -1,0 +1,121 @@
+//! Where a job's rows start.
+//!
+//! A source's input is made of splits, such as files. One enumerator, on the JobManager, finds
+//! them, and a reader in each subtask reads its share. A connector knows nothing of who gets which
+//! split, or of watermarks.
+
+mod coordinator;
+pub(crate) mod watermarks;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use arrow::buffer::ScalarBuffer;
+use serde::{Deserialize, Serialize};
+use serde_json::Value as Json;
+use weir_core::time::Millis;
+
+pub use self::coordinator::{Discovery, Finder, SourceCoordinator};
+use crate::{Batch, Result, TaskContext};
+
+pub trait Source: Send + Sync {
+    /// Whether one discovery finds all splits, and each of them ends.
+    fn is_bounded(&self) -> bool;
+
+    /// `restored` is what the last enumerator's [`SplitEnumerator::snapshot`] returned.
+    fn enumerator(&self, restored: Option<Json>, parallelism: usize) -> Result<Box<dyn SplitEnumerator>>;
+
+    fn reader(&self, context: &TaskContext) -> Result<Box<dyn SourceReader>>;
+}
+
+/// A part of a source's input, and how far it has been read. Stored in snapshots.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Split {
+    /// Unique in its source.
+    pub id: Arc<str>,
+    /// How much work is left, in any unit, so that readers get equal shares.
+    pub weight: u64,
+    pub position: Json,
+}
+
+pub trait SplitEnumerator: Send {
+    /// Returns the splits that neither this enumerator nor the one it restores has returned
+    /// before, in the order in which they should be read. May block.
+    fn discover(&mut self) -> Result<Vec<Split>>;
+
+    /// The wait before the next discovery, if there is to be one.
+    fn interval(&self) -> Option<Duration>;
+
+    fn snapshot(&self) -> Json;
+}
+
+pub trait SourceReader: Send {
+    fn add_split(&mut self, split: Split) -> Result<()>;
+
+    /// Reads about `BATCH_ROWS` rows, or as many as are ready. Called only while there are splits.
+    /// Barriers wait for it, so it returns [`Polled::Pending`] rather than sleep.
+    fn poll(&mut self) -> Result<Polled>;
+
+    /// The splits that are not finished, each just past the last row that `poll` returned.
+    fn snapshot(&self) -> Vec<Split>;
+}
+
+#[derive(Debug)]
+pub enum Polled {
+    /// The batch may be empty.
+    Rows {
+        split: Arc<str>,
+        batch: Batch,
+    },
+    Finished {
+        split: Arc<str>,
+    },
+    /// No row will be ready for this long.
+    Pending(Duration),
+}
+
+/// A source as a node of a graph.
+pub struct SourceNode {
+    pub source: Arc<dyn Source>,
+    pub stage: Option<Arc<dyn SourceStage>>,
+    /// Passes on the watermark after each row that raises it, not just where a row is late.
+    pub watermark_after_each_row: bool,
+}
+
+/// Runs on each batch while its split is still known: computes columns, and reads event time.
+pub trait SourceStage: Send + Sync {
+    fn apply(&self, batch: Batch) -> Result<(Batch, Option<EventTimes>)>;
+}
+
+/// For each row of a batch, its time, and the watermark that holds once it has passed.
+pub struct EventTimes {
+    pub times: ScalarBuffer<Millis>,
+    /// `NO_WATERMARK` for a row that promises nothing.
+    pub watermarks: ScalarBuffer<Millis>,
+}
+
+/// A split on its way to a reader, or in a snapshot.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct AssignedSplit {
+    #[serde(flatten)]
+    pub split: Split,
+    pub watermark: Millis,
+}
+
+/// From a source's coordinator to one of its readers, in order with the barriers.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum SourceCommand {
+    AddSplits(Vec<AssignedSplit>),
+    /// The input ends with the splits that were assigned so far.
+    NoMoreSplits,
+    /// The highest watermark that any split has reached, which a reader without splits adopts.
+    Frontier(Millis),
+}
+
+/// A source's values in a snapshot: one of the enumerator, and one of each reader.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum SourceState {
+    Enumerator(Json),
+    Reader { splits: Vec<AssignedSplit>, frontier: Millis },
+}

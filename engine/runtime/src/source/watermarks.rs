@@ -1,0 +1,162 @@
+//! One reader's watermark: the lowest among its splits, of which one not yet opened has none.
+//!
+//! Which rows are late does not depend on where batches are cut, because a batch is cut again
+//! ahead of each row that is behind the running watermark.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use weir_core::time::{FINAL_WATERMARK, Millis, NO_WATERMARK};
+
+use super::EventTimes;
+
+pub(crate) struct SplitWatermarks {
+    splits: HashMap<Arc<str>, SplitTime>,
+    /// The splits that are not idle, lowest watermark first.
+    active: BTreeSet<(Millis, Arc<str>)>,
+    /// The highest watermark that any split of the source is known to have reached.
+    frontier: Millis,
+    emitted: Millis,
+}
+
+struct SplitTime {
+    watermark: Millis,
+    /// When the split last had rows, on the wall clock.
+    heard_at: Millis,
+}
+
+/// The watermark to emit ahead of a row.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct Cut {
+    pub row: usize,
+    pub watermark: Millis,
+}
+
+impl SplitWatermarks {
+    pub fn new() -> Self {
+        Self { splits: HashMap::new(), active: BTreeSet::new(), frontier: NO_WATERMARK, emitted: NO_WATERMARK }
+    }
+
+    pub fn has_splits(&self) -> bool {
+        !self.splits.is_empty()
+    }
+
+    pub fn has_active_splits(&self) -> bool {
+        !self.active.is_empty()
+    }
+
+    pub fn of_split(&self, split: &str) -> Millis {
+        self.splits.get(split).map_or(NO_WATERMARK, |time| time.watermark)
+    }
+
+    pub fn frontier(&self) -> Millis {
+        self.frontier
+    }
+
+    pub fn raise_frontier(&mut self, watermark: Millis) {
+        self.frontier = self.frontier.max(watermark);
+    }
+
+    pub fn add(&mut self, split: Arc<str>, watermark: Millis, now: Millis) {
+        self.raise_frontier(watermark);
+        self.active.insert((watermark, Arc::clone(&split)));
+        self.splits.insert(split, SplitTime { watermark, heard_at: now });
+    }
+
+    /// Returns the split's watermark.
+    pub fn remove(&mut self, split: &Arc<str>) -> Millis {
+        let watermark = self.splits.remove(split).map_or(NO_WATERMARK, |time| time.watermark);
+        self.active.remove(&(watermark, Arc::clone(split)));
+        watermark
+    }
+
+    /// Lets go of the splits that have had no rows since `time`, until they have some.
+    pub fn mark_idle_since(&mut self, time: Millis) {
+        self.active.retain(|(_, split)| self.splits[split].heard_at > time);
+    }
+
+    /// Takes in a batch of `split`, and says where to cut it.
+    pub fn observe(&mut self, split: &Arc<str>, rows: &EventTimes, cut_at_each_rise: bool, now: Millis) -> Vec<Cut> {
+        let mut own = self.remove(split);
+        let others = self.active.first().map_or(FINAL_WATERMARK, |(watermark, _)| *watermark);
+        let mut cuts = Vec::new();
+        for (row, (time, promised)) in rows.times.iter().zip(&rows.watermarks).enumerate() {
+            let running = own.min(others);
+            if (*time <= running || cut_at_each_rise) && running > self.emitted {
+                self.emitted = running;
+                cuts.push(Cut { row, watermark: running });
+            }
+            own = own.max(*promised);
+        }
+        self.add(Arc::clone(split), own, now);
+        cuts
+    }
+
+    /// The reader's watermark, if it has risen since the last one.
+    pub fn take_rise(&mut self) -> Option<Millis> {
+        let current = self.active.first().map_or(self.frontier, |(watermark, _)| *watermark);
+        (current > self.emitted).then(|| {
+            self.emitted = current;
+            current
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn rows(times: &[Millis]) -> EventTimes {
+        EventTimes { times: times.to_vec().into(), watermarks: times.iter().map(|time| time - 2).collect() }
+    }
+
+    #[test]
+    fn which_rows_are_late_does_not_depend_on_where_batches_are_cut() {
+        let mut random = fastrand::Rng::with_seed(3);
+        let split: Arc<str> = "file".into();
+        for _ in 0..200 {
+            let times: Vec<Millis> = (0..60).map(|row| row + random.i64(-6..6)).collect();
+            let is_late = |row: usize| times[..row].iter().any(|earlier| times[row] <= earlier - 2);
+            let mut watermarks = SplitWatermarks::new();
+            watermarks.add(Arc::clone(&split), NO_WATERMARK, 0);
+            let (mut seen, mut late) = (NO_WATERMARK, Vec::new());
+            for batch in times.chunks(random.usize(1..30)) {
+                let cuts = watermarks.observe(&split, &rows(batch), false, 0);
+                for (row, time) in batch.iter().enumerate() {
+                    seen = cuts.iter().find(|cut| cut.row == row).map_or(seen, |cut| cut.watermark);
+                    late.push(*time <= seen);
+                }
+                seen = watermarks.take_rise().unwrap_or(seen);
+            }
+            assert_eq!(late, (0..times.len()).map(is_late).collect::<Vec<_>>());
+        }
+    }
+
+    #[test]
+    fn a_split_not_yet_opened_holds_the_watermark_back_and_a_reader_without_splits_follows_the_frontier() {
+        let (first, second): (Arc<str>, Arc<str>) = ("first".into(), "second".into());
+        let mut watermarks = SplitWatermarks::new();
+        watermarks.add(Arc::clone(&first), NO_WATERMARK, 0);
+        watermarks.add(Arc::clone(&second), NO_WATERMARK, 0);
+        assert_eq!(watermarks.observe(&first, &rows(&[100, 1]), false, 0), []);
+        watermarks.remove(&first);
+        watermarks.raise_frontier(500);
+        assert_eq!(watermarks.take_rise(), None);
+        watermarks.observe(&second, &rows(&[12]), false, 0);
+        assert_eq!(watermarks.take_rise(), Some(10));
+        watermarks.remove(&second);
+        assert_eq!(watermarks.take_rise(), Some(500));
+    }
+
+    #[test]
+    fn an_idle_split_stops_holding_the_watermark_and_does_not_rewind_it_when_it_wakes() {
+        let (quiet, busy): (Arc<str>, Arc<str>) = ("quiet".into(), "busy".into());
+        let mut watermarks = SplitWatermarks::new();
+        watermarks.add(Arc::clone(&quiet), 5, 0);
+        watermarks.add(Arc::clone(&busy), 50, 1000);
+        watermarks.mark_idle_since(500);
+        assert_eq!(watermarks.take_rise(), Some(50));
+        assert_eq!(watermarks.observe(&quiet, &rows(&[20, 10]), false, 2000), []);
+        assert_eq!(watermarks.take_rise(), None);
+    }
+}

@@ -1,0 +1,188 @@
+//! Cuts a graph into chains, wires their channels, and starts a thread for each subtask in this process.
+
+use std::collections::HashMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::thread::JoinHandle;
+
+use tokio::sync::mpsc::{self, Receiver, Sender, UnboundedReceiver, UnboundedSender};
+
+use super::chain::{Chain, Link};
+use super::exchange::Exchange;
+use super::gate::Gate;
+use super::runner::{Reporter, Runner};
+use super::source_driver::SourceDriver;
+use super::{ChannelId, Command, Element, TaskEvent, TaskId};
+use crate::{JobContext, JobError, JobGraph, NodeId, NodeKind, Partitioning, Result, TaskContext};
+
+/// Elements in a channel. Few, so that a barrier does not queue for long.
+const CHANNEL_CAPACITY: usize = 8;
+
+/// Expressions and chains recurse, and an unoptimised build has large frames.
+const STACK_BYTES: usize = 16 << 20;
+
+/// The running tasks of one attempt in this process. Dropping this cancels them.
+pub struct Tasks {
+    commands: HashMap<TaskId, UnboundedSender<Command>>,
+    threads: Vec<JoinHandle<()>>,
+}
+
+/// The loose ends of the channels whose other task is in another process.
+#[derive(Default)]
+pub struct RemoteChannels {
+    pub outgoing: Vec<(ChannelId, Receiver<Element>)>,
+    pub incoming: Vec<(ChannelId, Sender<Element>)>,
+}
+
+impl Tasks {
+    pub fn send(&self, task: TaskId, command: Command) {
+        // A task that has failed has reported so itself.
+        let _ = self.commands.get(&task).map(|commands| commands.send(command));
+    }
+
+    /// Cancels the tasks, and blocks until they have let go of their state and their files.
+    pub fn cancel_and_wait(self) {
+        drop(self.commands);
+        self.threads.into_iter().for_each(|thread| drop(thread.join()));
+    }
+}
+
+pub fn task_count(graph: &JobGraph) -> usize {
+    tasks(graph).count()
+}
+
+fn tasks(graph: &JobGraph) -> impl Iterator<Item = TaskId> {
+    let heads = (0..graph.nodes.len()).filter(|node| !graph.is_chained(*node));
+    heads.flat_map(|node| (0..graph.nodes[node].parallelism).map(move |subtask| TaskId { node, subtask }))
+}
+
+/// The channels of one edge that start at one subtask.
+fn channels_from(graph: &JobGraph, node: NodeId, input: usize, from_subtask: usize) -> impl Iterator<Item = ChannelId> {
+    let readers = graph.nodes[node].parallelism;
+    let targets = match graph.nodes[node].inputs[input].partitioning {
+        Partitioning::Forward => from_subtask % readers..from_subtask % readers + 1,
+        Partitioning::ByKey(_) => 0..readers,
+    };
+    targets.map(move |to_subtask| ChannelId { node, input, from_subtask, to_subtask })
+}
+
+/// The ends of channels that belong to one task.
+#[derive(Default)]
+struct Ends {
+    senders: HashMap<ChannelId, Sender<Element>>,
+    receivers: Vec<(usize, Receiver<Element>)>,
+}
+
+/// Starts the subtasks whose numbers are slots of this process.
+pub fn launch(
+    graph: &Arc<JobGraph>,
+    job: &Arc<JobContext>,
+    is_local: impl Fn(usize) -> bool,
+    events: &UnboundedSender<(TaskId, TaskEvent)>,
+) -> Result<(Tasks, RemoteChannels)> {
+    let (mut ends, remote) = wire(graph, &is_local);
+    let mut started = Tasks { commands: HashMap::new(), threads: Vec::new() };
+    for task in tasks(graph).filter(|task| is_local(task.subtask)) {
+        let (sender, commands) = mpsc::unbounded_channel();
+        let context = TaskContext {
+            job: Arc::clone(job),
+            subtask: task.subtask,
+            parallelism: graph.nodes[task.node].parallelism,
+        };
+        let (graph, ends) = (Arc::clone(graph), ends.remove(&task).unwrap_or_default());
+        let reporter = Reporter { task, events: events.clone() };
+        let thread =
+            std::thread::Builder::new().name(format!("task-{}.{}", task.node, task.subtask)).stack_size(STACK_BYTES);
+        let body = move || {
+            let outcome = catch_unwind(AssertUnwindSafe(|| run(&graph, &context, ends, commands, reporter.clone())));
+            let panicked = |_| Err(JobError::internal(format!("the task of {} panicked", graph.nodes[task.node].name)));
+            if let Err(error) = outcome.unwrap_or_else(panicked) {
+                reporter.report(TaskEvent::Failed(error));
+            }
+        };
+        started
+            .threads
+            .push(thread.spawn(body).map_err(|error| JobError::environment(error).at("cannot start a task"))?);
+        started.commands.insert(task, sender);
+    }
+    Ok((started, remote))
+}
+
+fn wire(graph: &JobGraph, is_local: &impl Fn(usize) -> bool) -> (HashMap<TaskId, Ends>, RemoteChannels) {
+    let (mut ends, mut remote) = (HashMap::<TaskId, Ends>::new(), RemoteChannels::default());
+    for (node, reader) in graph.nodes.iter().enumerate().filter(|(node, _)| !graph.is_chained(*node)) {
+        for (input, edge) in reader.inputs.iter().enumerate() {
+            let mut head = edge.from;
+            while graph.is_chained(head) {
+                head = graph.nodes[head].inputs[0].from;
+            }
+            let all = (0..graph.nodes[edge.from].parallelism).flat_map(|from| channels_from(graph, node, input, from));
+            for id in all.filter(|id| is_local(id.from_subtask) || is_local(id.to_subtask)) {
+                let (sender, receiver) = mpsc::channel(CHANNEL_CAPACITY);
+                if is_local(id.from_subtask) {
+                    ends.entry(TaskId { node: head, subtask: id.from_subtask }).or_default().senders.insert(id, sender);
+                } else {
+                    remote.incoming.push((id, sender));
+                }
+                if is_local(id.to_subtask) {
+                    ends.entry(TaskId { node, subtask: id.to_subtask }).or_default().receivers.push((input, receiver));
+                } else {
+                    remote.outgoing.push((id, receiver));
+                }
+            }
+        }
+    }
+    (ends, remote)
+}
+
+fn run(
+    graph: &JobGraph,
+    context: &TaskContext,
+    mut ends: Ends,
+    commands: UnboundedReceiver<Command>,
+    reporter: Reporter,
+) -> Result<()> {
+    let id = reporter.task.node;
+    let node = &graph.nodes[id];
+    let chain = build(graph, id, context, &mut ends.senders)?;
+    let runner = Runner { chain, job: Arc::clone(&context.job), reporter, commands, ended: false, halted: false };
+    if let NodeKind::Source(source) = &node.kind {
+        let reader = source.source.reader(context)?;
+        let (idle_timeout, has_siblings) = (graph.settings.source_idle_timeout, graph.sources().count() > 1);
+        runner.reporter.report(TaskEvent::Running);
+        return SourceDriver::new(runner, (source, &node.states[0].name), reader, idle_timeout, has_siblings).run();
+    }
+    if ends.receivers.is_empty() {
+        return Err(JobError::internal(format!("a subtask of {} has no input", node.name)));
+    }
+    runner.reporter.report(TaskEvent::Running);
+    runner.run(Gate::new(ends.receivers))
+}
+
+/// The chain that starts with a node, or for a source, just after it.
+fn build(
+    graph: &JobGraph,
+    id: NodeId,
+    context: &TaskContext,
+    senders: &mut HashMap<ChannelId, Sender<Element>>,
+) -> Result<Chain> {
+    let mut next = Chain(Vec::new());
+    for (reader, input) in graph.readers(id) {
+        if graph.is_chained(reader) {
+            next.0.extend(build(graph, reader, context, senders)?.0);
+        } else {
+            let channels =
+                channels_from(graph, reader, input, context.subtask).filter_map(|channel| senders.remove(&channel));
+            let partitioning = graph.nodes[reader].inputs[input].partitioning.clone();
+            next.0.push(Link::Exchange(Exchange::new(partitioning, channels.collect())));
+        }
+    }
+    Ok(match &graph.nodes[id].kind {
+        NodeKind::Source(_) => next,
+        NodeKind::Operator(factory) => Chain(vec![Link::operator(factory.create(context)?, next)]),
+        NodeKind::Sink(sink) => Chain(vec![Link::Sink {
+            writer: sink.open(context)?,
+            rows_written: context.job.metrics.rows_written.clone(),
+        }]),
+    })
+}

@@ -1,0 +1,267 @@
+//! The cached part of one pane: a hash table from keys to slots, and what has changed in it.
+
+use hashbrown::HashTable;
+use hashbrown::hash_table::Entry;
+
+use super::{Entries, NO_SLOT, Slot};
+use crate::keys::{ByteRows, Keys, key_group};
+
+const LIVE: u8 = 1;
+/// Differs from what the snapshot files hold.
+const CHANGED: u8 = 2;
+/// Differs from what RocksDB holds.
+const UNSPILLED: u8 = 4;
+/// A snapshot file or RocksDB has the key, so its removal must be written too.
+const STORED: u8 = 8;
+
+/// Most keys fit in the slot, and cost no allocation.
+enum Key {
+    Short { length: u8, bytes: [u8; Key::SHORT] },
+    Long(Box<[u8]>),
+}
+
+impl Key {
+    const SHORT: usize = 22;
+
+    #[inline]
+    fn new(key: &[u8]) -> Self {
+        let mut bytes = [0; Self::SHORT];
+        match bytes.get_mut(..key.len()) {
+            Some(start) => start.copy_from_slice(key),
+            None => return Self::Long(key.into()),
+        }
+        Self::Short { length: key.len() as u8, bytes }
+    }
+
+    #[inline]
+    fn bytes(&self) -> &[u8] {
+        match self {
+            Self::Short { length, bytes } => &bytes[..usize::from(*length)],
+            Self::Long(bytes) => bytes,
+        }
+    }
+
+    fn heap_bytes(&self) -> usize {
+        if let Self::Long(bytes) = self { bytes.len() } else { 0 }
+    }
+}
+
+struct SlotInfo {
+    key: Key,
+    short_hash: u32,
+    group: u16,
+    flags: u8,
+}
+
+/// Holds the hash too, so that growing the table reads no keys.
+#[derive(Clone, Copy)]
+struct Cell {
+    short_hash: u32,
+    slot: Slot,
+}
+
+/// `hashbrown` wants entropy in the top and the bottom bits.
+#[inline]
+fn widen(short_hash: u32) -> u64 {
+    u64::from(short_hash) << 32 | u64::from(short_hash)
+}
+
+/// Keys and their entries.
+pub struct Table<E> {
+    pub entries: E,
+    index: HashTable<Cell>,
+    slots: Vec<SlotInfo>,
+    free: Vec<Slot>,
+    long_key_bytes: usize,
+    /// Every slot that is `CHANGED`, and some that no longer are.
+    changed: Vec<Slot>,
+    /// Removed keys that the snapshot files, and that RocksDB, have yet to hear of.
+    pub(super) removed: Keys,
+    pub(super) removed_on_disk: ByteRows,
+    /// Whether RocksDB may hold keys of this pane.
+    pub(super) spilled: bool,
+}
+
+impl<E: Entries> Table<E> {
+    /// A table outside any state, for work that is finished before each checkpoint.
+    pub fn new(entries: E) -> Self {
+        Self {
+            entries,
+            index: HashTable::new(),
+            slots: Vec::new(),
+            free: Vec::new(),
+            long_key_bytes: 0,
+            changed: Vec::new(),
+            removed: Keys::default(),
+            removed_on_disk: ByteRows::default(),
+            spilled: false,
+        }
+    }
+
+    /// The number of keys.
+    pub fn len(&self) -> usize {
+        self.index.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.index.is_empty()
+    }
+
+    /// One more than the highest slot.
+    pub fn slot_count(&self) -> usize {
+        self.slots.len()
+    }
+
+    #[inline]
+    pub fn key(&self, slot: Slot) -> &[u8] {
+        self.slots[slot as usize].key.bytes()
+    }
+
+    pub fn live_slots(&self) -> impl Iterator<Item = Slot> {
+        (0..).zip(&self.slots).filter(|(_, info)| info.flags & LIVE != 0).map(|(slot, _)| slot)
+    }
+
+    /// Gives each key's slot, adding an empty entry for a new key, and takes all of them as changed.
+    pub fn update(&mut self, keys: &Keys, slots: &mut Vec<Slot>) {
+        slots.clear();
+        slots.extend(keys.iter().map(|(key, hash)| {
+            let slot = self.find_or_add(key, hash);
+            self.mark_changed(slot);
+            slot
+        }));
+        self.entries.grow(self.slots.len());
+    }
+
+    /// Gives each key's slot, or [`NO_SLOT`].
+    pub fn find(&self, keys: &Keys, slots: &mut Vec<Slot>) {
+        slots.clear();
+        slots.extend(keys.iter().map(|(key, hash)| self.slot_of(key, hash)));
+    }
+
+    /// Says that an entry which was only found, not asked for by `update`, is changed after all.
+    #[inline]
+    pub fn mark_changed(&mut self, slot: Slot) {
+        let flags = &mut self.slots[slot as usize].flags;
+        if *flags & CHANGED == 0 {
+            self.changed.push(slot);
+        }
+        *flags |= CHANGED | UNSPILLED;
+    }
+
+    /// Removes a key, if it is still there. The next lookup may give its slot to another.
+    pub fn remove(&mut self, slot: Slot) {
+        let info = &self.slots[slot as usize];
+        if info.flags & STORED != 0 {
+            self.removed.push(info.key.bytes());
+            if self.spilled {
+                self.removed_on_disk.push(info.key.bytes());
+            }
+        }
+        self.forget(slot);
+    }
+
+    pub(super) fn forget(&mut self, slot: Slot) {
+        let info = &mut self.slots[slot as usize];
+        let Ok(cell) = self.index.find_entry(widen(info.short_hash), |cell| cell.slot == slot) else { return };
+        cell.remove();
+        self.long_key_bytes -= std::mem::replace(&mut info.key, Key::new(&[])).heap_bytes();
+        info.flags = 0;
+        self.entries.reset(slot);
+        self.free.push(slot);
+        // Keys that come and go between two checkpoints would grow the list without bound.
+        if self.changed.len() > 2 * self.slots.len() {
+            self.changed = self.live_slots().filter(|slot| self.slots[*slot as usize].flags & CHANGED != 0).collect();
+        }
+    }
+
+    #[inline]
+    pub(super) fn slot_of(&self, key: &[u8], hash: u64) -> Slot {
+        let short_hash = hash as u32;
+        let is_key = |cell: &Cell| cell.short_hash == short_hash && self.key(cell.slot) == key;
+        self.index.find(widen(short_hash), is_key).map_or(NO_SLOT, |cell| cell.slot)
+    }
+
+    #[inline]
+    fn find_or_add(&mut self, key: &[u8], hash: u64) -> Slot {
+        let short_hash = hash as u32;
+        let is_key = |cell: &Cell| cell.short_hash == short_hash && self.slots[cell.slot as usize].key.bytes() == key;
+        match self.index.entry(widen(short_hash), is_key, |cell| widen(cell.short_hash)) {
+            Entry::Occupied(cell) => cell.get().slot,
+            Entry::Vacant(cell) => {
+                let info = SlotInfo { key: Key::new(key), short_hash, group: key_group(hash), flags: LIVE };
+                self.long_key_bytes += info.key.heap_bytes();
+                let slot = self.free.pop().unwrap_or(self.slots.len() as Slot);
+                match self.slots.get_mut(slot as usize) {
+                    Some(free) => *free = info,
+                    None => self.slots.push(info),
+                }
+                cell.insert(Cell { short_hash, slot });
+                slot
+            }
+        }
+    }
+
+    /// Puts in an entry that is stored already: on disk, or else in a snapshot file.
+    pub(super) fn load(
+        &mut self,
+        key: &[u8],
+        hash: u64,
+        value: &[u8],
+        from_disk: bool,
+    ) -> Result<Slot, crate::Malformed> {
+        let known = self.len();
+        let slot = self.find_or_add(key, hash);
+        self.entries.grow(self.slots.len());
+        if self.len() == known {
+            self.entries.reset(slot);
+        }
+        self.slots[slot as usize].flags |= if from_disk { STORED } else { STORED | UNSPILLED };
+        self.entries.decode(slot, value)?;
+        Ok(slot)
+    }
+
+    /// Hands over the key group, key and value of each change since the last call, removals first.
+    pub(super) fn drain_changes<Error>(
+        &mut self,
+        mut write: impl FnMut(u16, &[u8], Option<&[u8]>) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        for (key, hash) in std::mem::take(&mut self.removed).iter() {
+            write(key_group(hash), key, None)?;
+        }
+        let mut value = Vec::new();
+        for slot in std::mem::take(&mut self.changed) {
+            let info = &mut self.slots[slot as usize];
+            if info.flags & CHANGED != 0 {
+                info.flags = info.flags & !CHANGED | STORED;
+                value.clear();
+                self.entries.encode(slot, &mut value);
+                write(info.group, info.key.bytes(), Some(&value))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes every entry as changed, and no key as removed, for a snapshot that starts afresh.
+    pub(super) fn mark_all_changed(&mut self) {
+        self.removed.clear();
+        self.changed = self.live_slots().collect();
+        self.changed.iter().for_each(|slot| self.slots[*slot as usize].flags |= CHANGED);
+    }
+
+    /// The slots that RocksDB lacks, in the order of their keys.
+    pub(super) fn unspilled_slots(&self) -> Vec<Slot> {
+        let mut slots: Vec<_> =
+            self.live_slots().filter(|slot| self.slots[*slot as usize].flags & UNSPILLED != 0).collect();
+        slots.sort_unstable_by(|left, right| self.key(*left).cmp(self.key(*right)));
+        slots
+    }
+
+    pub(super) fn heap_bytes(&mut self) -> usize {
+        self.entries.heap_bytes()
+            + self.index.allocation_size()
+            + self.slots.capacity() * size_of::<SlotInfo>()
+            + (self.changed.capacity() + self.free.capacity()) * size_of::<Slot>()
+            + self.long_key_bytes
+            + self.removed.rows().byte_size()
+    }
+}

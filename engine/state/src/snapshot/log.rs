@@ -1,0 +1,295 @@
+//! A job's numbered log: the only authority on which checkpoint counts and who may write.
+//!
+//! Entries are written with create-if-absent, and each holds the whole manifest in force, so a
+//! restore reads the highest entry and nothing else. Taking the next number fences whoever wrote
+//! the last. Pruning reopens old numbers, so a writer looks for a higher entry after each write,
+//! before it commits or deletes anything.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+use weir_core::id::{JobId, random_hex};
+
+use super::manifest::{DATA_FOLDER, written_at};
+use super::{Manifest, document};
+use crate::store::{Listed, Location};
+use crate::{Result, StateError};
+
+/// No Kubernetes name starts with `_`, so this is never a FlinkJob's folder.
+pub(super) const LOG_FOLDER: &str = "_log";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Owner {
+    Local,
+    FlinkJob,
+}
+
+/// What an entry says about the job.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Record {
+    pub job: JobId,
+    pub name: String,
+    pub owner: Owner,
+    /// Names the last request to start from a savepoint or from nothing, so that it is obeyed once.
+    pub start_id: Option<String>,
+    /// A savepoint that holds the same state as the manifest.
+    pub savepoint: Option<String>,
+    pub manifest: Manifest,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Entry {
+    pub number: u64,
+    /// The number of the entry with which this run of the job took over.
+    pub generation: u64,
+    /// Tells a writer's own entry, stored by a request that seemed to fail, from a rival's.
+    writer: String,
+    pub record: Record,
+}
+
+/// The end of a log, as a reader found it.
+#[derive(Clone, Debug)]
+pub struct Head(pub Option<Entry>);
+
+impl Head {
+    pub async fn read(folder: &Location) -> Result<Self> {
+        loop {
+            let Some((_, file)) = list_entries(folder).await?.pop_last() else { return Ok(Self(None)) };
+            match document::read(&file.location).await {
+                // A live writer has added an entry and pruned this one.
+                Err(StateError::Missing { .. }) => {}
+                entry => return entry.map(|entry| Self(Some(entry))),
+            }
+        }
+    }
+
+    /// The generation of whoever takes over from here.
+    pub fn next_number(&self) -> u64 {
+        self.0.as_ref().map_or(1, |entry| entry.number + 1)
+    }
+}
+
+pub(super) async fn list_entries(folder: &Location) -> Result<BTreeMap<u64, Listed>> {
+    let number = |file: &Listed| file.location.name().strip_suffix(".json")?.parse().ok();
+    let files = folder.child(LOG_FOLDER).list().await?;
+    Ok(files.into_iter().filter_map(|file| Some((number(&file)?, file))).collect())
+}
+
+/// One JobManager's hold on a log.
+pub struct Log {
+    folder: Location,
+    writer: String,
+    retained: usize,
+    /// The newest entry that is known to be this writer's.
+    last: Option<Entry>,
+}
+
+impl Log {
+    /// Keeps the newest `retained` checkpoints. Touches nothing yet.
+    pub fn new(folder: Location, retained: usize) -> Self {
+        Self { folder, writer: random_hex(), retained, last: None }
+    }
+
+    pub fn folder(&self) -> &Location {
+        &self.folder
+    }
+
+    /// The newest entry that this writer has added.
+    pub fn last(&self) -> Option<&Entry> {
+        self.last.as_ref()
+    }
+
+    /// Reads the end of the log. Once this writer has held the log, that must still be its own.
+    pub async fn head(&self) -> Result<Head> {
+        let head = Head::read(&self.folder).await?;
+        match (&self.last, &head.0) {
+            (Some(_), Some(entry)) if entry.writer != self.writer => Err(self.fenced()),
+            (Some(last), _) if head.next_number() <= last.number => {
+                Err(StateError::Missing { location: self.entry_location(last.number).to_string() })
+            }
+            _ => Ok(head),
+        }
+    }
+
+    /// Starts a generation after `head`. Returns false if someone else wrote there first.
+    pub async fn take_over(&mut self, head: &Head, record: Record) -> Result<bool> {
+        let number = head.next_number();
+        let entry = Entry { number, generation: number, writer: self.writer.clone(), record };
+        if !self.win(&entry).await? {
+            return Ok(false);
+        }
+        if self.last.is_none() && self.entry_location(number).create(document::encode(&entry)).await? {
+            let reason = "the store overwrote a file despite `If-None-Match: *`, so it cannot keep two \
+                          JobManagers apart; use a store with conditional writes";
+            return Err(StateError::Unusable { location: self.folder.to_string(), reason: reason.to_owned() });
+        }
+        self.last = Some(entry);
+        Ok(true)
+    }
+
+    /// Adds an entry to the current generation. Only when this succeeds may sinks commit it.
+    pub async fn append(&mut self, change: impl FnOnce(&mut Record)) -> Result<()> {
+        let mut entry = self.last.clone().expect("a writer takes over before it appends");
+        entry.number += 1;
+        change(&mut entry.record);
+        if !self.win(&entry).await? {
+            return Err(self.fenced());
+        }
+        self.last = Some(entry);
+        Ok(())
+    }
+
+    async fn win(&self, entry: &Entry) -> Result<bool> {
+        let (location, content) = (self.entry_location(entry.number), document::encode(entry));
+        if !location.create(content.clone()).await? {
+            match location.read().await {
+                Ok(stored) if stored == content => {}
+                Ok(_) | Err(StateError::Missing { .. }) => return Ok(false),
+                Err(error) => return Err(error),
+            }
+        }
+        let highest = list_entries(&self.folder).await?.into_keys().next_back();
+        Ok(highest <= Some(entry.number))
+    }
+
+    /// Deletes the entries and files that no retained checkpoint needs. No checkpoint may be in progress.
+    pub async fn prune(&self) -> Result<()> {
+        let last = self.last.as_ref().expect("a writer takes over before it prunes");
+        let mut checkpoints = BTreeSet::from([last.record.manifest.checkpoint]);
+        let mut needed: BTreeSet<String> = last.record.manifest.files().map(|file| file.name.clone()).collect();
+        let entries = list_entries(&self.folder).await?;
+        if entries.keys().next_back() > Some(&last.number) {
+            return Err(self.fenced());
+        }
+        for file in entries.range(..last.number).rev().map(|(_, file)| &file.location) {
+            if checkpoints.len() < self.retained {
+                let manifest = document::read::<Entry>(file).await?.record.manifest;
+                if manifest.checkpoint > 0 && checkpoints.insert(manifest.checkpoint) {
+                    needed.extend(manifest.files().map(|file| file.name.clone()));
+                    continue;
+                }
+            }
+            file.delete().await?;
+        }
+        for Listed { location, .. } in self.folder.child(DATA_FOLDER).list().await? {
+            let is_past = |written| written <= (last.generation, last.record.manifest.checkpoint);
+            if written_at(location.name()).is_some_and(is_past) && !needed.contains(location.name()) {
+                location.delete().await?;
+            }
+        }
+        Ok(())
+    }
+
+    fn entry_location(&self, number: u64) -> Location {
+        self.folder.child(LOG_FOLDER).child(&format!("{number:020}.json"))
+    }
+
+    fn fenced(&self) -> StateError {
+        StateError::Fenced { location: self.folder.to_string() }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::keys::KeyGroups;
+    use crate::snapshot::{StateFile, data_file_name};
+    use crate::store::block_on;
+
+    fn take_over(folder: &Location, retained: usize) -> Log {
+        let mut log = Log::new(folder.clone(), retained);
+        let head = block_on(log.head()).unwrap();
+        let record = head.0.clone().map_or_else(
+            || Record {
+                job: JobId::random(),
+                name: "job".into(),
+                owner: Owner::Local,
+                start_id: None,
+                savepoint: None,
+                manifest: Manifest::default(),
+            },
+            |entry| entry.record,
+        );
+        assert!(block_on(log.take_over(&head, record)).unwrap());
+        log
+    }
+
+    /// Completes a checkpoint that needs one new file and no older one.
+    fn checkpoint(log: &mut Log) -> Result<()> {
+        let last = log.last().unwrap();
+        let checkpoint = last.record.manifest.checkpoint + 1;
+        let file = StateFile {
+            name: data_file_name(last.generation, checkpoint),
+            size: 0,
+            checksum: 0,
+            key_groups: KeyGroups::of_subtask(0, 1),
+            panes: BTreeSet::new(),
+            content: None,
+        };
+        block_on(file.location(log.folder()).write(Default::default()))?;
+        block_on(log.append(|record| {
+            record.manifest.checkpoint = checkpoint;
+            record.manifest.states.entry("state".into()).or_default().files = vec![file];
+        }))?;
+        block_on(log.prune())
+    }
+
+    fn count(folder: &Location, name: &str) -> usize {
+        block_on(folder.child(name).list()).unwrap().len()
+    }
+
+    #[test]
+    fn a_successor_restores_the_newest_checkpoint_and_fences_its_predecessor() {
+        let folder = Location::in_memory();
+        let mut old = take_over(&folder, 1);
+        checkpoint(&mut old).unwrap();
+        let new = take_over(&folder, 1);
+        assert_eq!(new.last().unwrap().record.manifest.checkpoint, 1);
+        assert!(matches!(checkpoint(&mut old), Err(StateError::Fenced { .. })));
+        assert!(matches!(block_on(old.head()), Err(StateError::Fenced { .. })));
+    }
+
+    #[test]
+    fn a_writer_that_wakes_after_its_next_number_was_pruned_is_still_fenced() {
+        let folder = Location::in_memory();
+        let mut old = take_over(&folder, 1);
+        let mut new = take_over(&folder, 1);
+        checkpoint(&mut new).unwrap();
+        assert!(matches!(checkpoint(&mut old), Err(StateError::Fenced { .. })));
+        assert!(matches!(block_on(old.prune()), Err(StateError::Fenced { .. })));
+        assert_eq!(block_on(Head::read(&folder)).unwrap().0.as_ref(), new.last());
+    }
+
+    #[test]
+    fn of_two_writers_that_read_the_same_head_one_takes_over() {
+        let folder = Location::in_memory();
+        let record = take_over(&folder, 1).last().unwrap().record.clone();
+        let head = block_on(Head::read(&folder)).unwrap();
+        let won = [(); 2].map(|()| block_on(Log::new(folder.clone(), 1).take_over(&head, record.clone())).unwrap());
+        assert_eq!(won, [true, false]);
+    }
+
+    #[test]
+    fn pruning_leaves_the_retained_checkpoints_and_a_later_generations_files() {
+        let folder = Location::in_memory();
+        let mut log = take_over(&folder, 3);
+        block_on(folder.child(DATA_FOLDER).child(&data_file_name(99, 1)).write(Default::default())).unwrap();
+        for _ in 0..10 {
+            checkpoint(&mut log).unwrap();
+        }
+        assert_eq!((count(&folder, LOG_FOLDER), count(&folder, DATA_FOLDER)), (3, 4));
+    }
+
+    #[test]
+    fn a_log_that_was_deleted_or_altered_is_an_error_not_an_empty_start() {
+        let folder = Location::in_memory();
+        let log = take_over(&folder, 1);
+        let entry = log.entry_location(1);
+        let altered = String::from_utf8_lossy(&block_on(entry.read()).unwrap()).replace("local", "flink-job");
+        block_on(entry.write(altered.into())).unwrap();
+        assert!(matches!(block_on(Head::read(&folder)), Err(StateError::Damaged { .. })));
+        block_on(entry.delete()).unwrap();
+        assert!(matches!(block_on(log.head()), Err(StateError::Missing { .. })));
+    }
+}
