@@ -1,0 +1,26 @@
+//! The `blackhole` connector, which receives every row and keeps none.
+
+use std::sync::Arc;
+
+use weir_core::config::{ConfigError, Settings};
+use weir_runtime::{Batch, Result, Sink, SinkWriter, TaskContext};
+
+use crate::{Changes, TableSink, TableSpec};
+
+pub(crate) fn sink(_: &TableSpec, _: &Settings) -> Result<TableSink, ConfigError> {
+    Ok(TableSink { identity: "blackhole".to_owned(), accepts: Changes::All, sink: Arc::new(Blackhole) })
+}
+
+struct Blackhole;
+
+impl Sink for Blackhole {
+    fn open(&self, _: &TaskContext) -> Result<Box<dyn SinkWriter>> {
+        Ok(Box::new(Self))
+    }
+}
+
+impl SinkWriter for Blackhole {
+    fn write(&mut self, _: &Batch) -> Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,83 @@
+//! What the planner tells a connector about a table, and what it gets back.
+
+use std::sync::Arc;
+
+use weir_core::config::{ConfigError, Options};
+use weir_runtime::source::Source;
+use weir_runtime::{RowKind, Sink};
+use weir_types::Column;
+
+/// A table as `CREATE TABLE` declared it, with any `OPTIONS` hint already merged in.
+#[derive(Clone)]
+pub struct TableSpec {
+    pub name: String,
+    /// The physical columns: neither computed nor metadata ones.
+    pub columns: Vec<Column>,
+    /// Positions in `columns`.
+    pub primary_key: Vec<usize>,
+    /// Positions in `columns`, in the order of `PARTITIONED BY`.
+    pub partition_keys: Vec<usize>,
+    pub options: Options,
+}
+
+/// A set of change kinds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Changes {
+    /// `+I` alone.
+    InsertOnly,
+    /// `+I`, `-U`, `+U` and `-D`.
+    All,
+}
+
+impl Changes {
+    pub fn contains(self, kind: RowKind) -> bool {
+        self == Self::All || kind == RowKind::Insert
+    }
+}
+
+/// A table that can be read, before it is known which of its columns the query needs.
+pub struct TableSource {
+    /// The connector and what it reads, as written and free of secrets, for naming state.
+    pub identity: String,
+    pub emits: Changes,
+    /// Whether the input ends.
+    pub bounded: bool,
+    /// The keys that `METADATA FROM` may name, each with the type that the source gives it.
+    pub metadata: Vec<Column>,
+    pub(crate) scanner: Box<dyn Fn(&Projection) -> Arc<dyn Source> + Send + Sync>,
+}
+
+/// The columns of a source's batches: `columns`, and then `metadata`. Both may be empty.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Projection {
+    /// Distinct positions in [`TableSpec::columns`], in any order.
+    pub columns: Vec<usize>,
+    /// Positions in [`TableSource::metadata`]. One may occur twice.
+    pub metadata: Vec<usize>,
+}
+
+impl TableSource {
+    /// The position in [`Self::metadata`] of a key, or an error that lists the keys.
+    pub fn metadata_position(&self, key: &str) -> Result<usize, ConfigError> {
+        self.metadata.iter().position(|column| column.name == key).ok_or_else(|| {
+            let keys: Vec<_> = self.metadata.iter().map(|column| column.name.as_str()).collect();
+            let offered = if keys.is_empty() { "none".to_owned() } else { keys.join(", ") };
+            ConfigError::new(key, format!("invalid metadata key '{key}'"))
+                .with_hint(format!("this table offers: {offered}"))
+        })
+    }
+
+    /// A source of just these columns. Each batch field has its column's name and Arrow type.
+    pub fn scan(&self, projection: &Projection) -> Arc<dyn Source> {
+        (self.scanner)(projection)
+    }
+}
+
+/// A table that can be written. Its batches hold every physical column, in order and with the
+/// column's Arrow type, partition columns too. The names of their fields do not matter.
+pub struct TableSink {
+    /// The connector and what it writes, as written and free of secrets, for naming state.
+    pub identity: String,
+    pub accepts: Changes,
+    pub sink: Arc<dyn Sink>,
+}
