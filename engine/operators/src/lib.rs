@@ -1,1 +1,11 @@
+//! The operators that SQL is planned into. Each is a plain description that implements
+//! [`weir_runtime::OperatorFactory`], works a batch at a time, and keeps its state in the state layer.
 
+pub mod aggregate;
+mod calc;
+mod union;
+pub mod window;
+
+
+pub use self::calc::{Calc, evaluate, evaluate_condition};
+pub use self::union::Union;

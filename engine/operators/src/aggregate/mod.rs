@@ -1,0 +1,49 @@
+//! Aggregate functions, and aggregation by key with no window.
+
+mod group;
+mod registry;
+
+use weir_types::Column;
+
+pub use self::group::{Emit, GroupAggregate};
+pub use self::registry::{AGGREGATES, AggregateDefinition, AggregateFunction};
+
+/// One aggregate of a query. Positions are those of input columns.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct AggregateCall {
+    /// The name of the output column.
+    pub name: String,
+    pub function: AggregateFunction,
+    pub arguments: Vec<usize>,
+    /// The `BOOLEAN` column of `FILTER (WHERE ...)`.
+    pub filter: Option<usize>,
+}
+
+/// What is grouped, and what is computed for each group. The input must come by `Partitioning::ByKey(keys)`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Aggregation {
+    pub input: Vec<Column>,
+    /// Whether the input has `-U` or `-D` rows.
+    pub input_retracts: bool,
+    pub keys: Vec<usize>,
+    pub calls: Vec<AggregateCall>,
+}
+
+impl Aggregation {
+    /// The keys, and then the aggregates.
+    pub fn output_columns(&self) -> Vec<Column> {
+        let result = |call: &AggregateCall| {
+            Column::new(&call.name, call.function.result_type(self.keys.is_empty() || call.filter.is_some()))
+        };
+        self.keys.iter().map(|key| self.input[*key].clone()).chain(self.calls.iter().map(result)).collect()
+    }
+
+    /// Says how keys and accumulators are stored, with no names or positions.
+    pub fn state_schema(&self) -> String {
+        let keys: Vec<_> = self.keys.iter().map(|key| self.input[*key].sql_type.kind.to_string()).collect();
+        let call = |call: &AggregateCall| format!("{}{}", call.function, call.filter.map_or("", |_| " FILTER"));
+        let calls: Vec<_> = self.calls.iter().map(call).collect();
+        let changes = if self.input_retracts { "changes" } else { "inserts" };
+        format!("key ({}), accumulators of {changes} ({})", keys.join(", "), calls.join(", "))
+    }
+}
