@@ -1,1 +1,50 @@
-fn main() {}
+//! The `weir` command. Results go to standard output, and all else to standard error.
+
+mod args;
+mod job_file;
+mod messages;
+mod processes;
+mod run;
+mod signals;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use self::args::{Arguments, Command};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// Why the command did not succeed.
+#[derive(Debug, thiserror::Error)]
+enum Failure {
+    /// The command line is wrong.
+    #[error("{0}")]
+    Usage(String),
+    /// The script or the job failed.
+    #[error("{0}")]
+    Job(String),
+}
+
+impl Failure {
+    fn usage(cause: impl ToString) -> Self {
+        Self::Usage(cause.to_string())
+    }
+
+    fn job(cause: impl ToString) -> Self {
+        Self::Job(cause.to_string())
+    }
+}
+
+fn main() -> ExitCode {
+    let outcome = match Arguments::parse().command {
+        Command::Run(arguments) => run::run(&arguments),
+        Command::Jobmanager(arguments) => processes::jobmanager(&arguments),
+        Command::Taskmanager(job) => processes::taskmanager(&job),
+    };
+    outcome.unwrap_or_else(|failure| {
+        messages::say(format_args!("error: {failure}"));
+        ExitCode::from(if matches!(failure, Failure::Usage(_)) { 2 } else { 1 })
+    })
+}

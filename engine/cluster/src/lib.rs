@@ -1,1 +1,20 @@
+//! The JobManager and the TaskManager, the gRPC between them, and the JobManager's REST API.
+//!
+//! There is one way to run a job: `weir run` is the same two, in one process, joined by a queue.
 
+mod grpc;
+mod jobmanager;
+mod local;
+mod program;
+mod protocol;
+mod rest;
+mod taskmanager;
+mod token;
+
+pub use self::grpc::{run_taskmanager, serve_taskmanagers};
+pub use self::jobmanager::{Ending, Handle, JobManager, JobOptions, Start, Status};
+pub use self::local::run_locally;
+pub use self::program::Program;
+pub use self::protocol::Folder;
+pub use self::rest::serve_rest;
+pub use self::token::Token;

@@ -6,5 +6,6 @@ pub mod config;
 pub mod id;
 pub mod rest;
 pub mod suggest;
+pub mod terminal;
 pub mod time;
 pub mod yaml;

@@ -1,7 +1,9 @@
 //! Where a job's rows end. An exactly-once sink prepares its output at a barrier, and the
 //! JobManager commits it once the checkpoint is in the log.
 
-use crate::{Attempt, Batch, Commit, Result, TaskContext};
+use weir_core::terminal;
+
+use crate::{Attempt, Batch, Commit, JobError, Result, TaskContext};
 
 pub trait Sink: Send + Sync {
     fn open(&self, context: &TaskContext) -> Result<Box<dyn SinkWriter>>;
@@ -27,4 +29,9 @@ pub trait SinkWriter: Send {
     fn prepare_commit(&mut self) -> Result<Vec<Commit>> {
         self.flush().map(|()| Vec::new())
     }
+}
+
+/// Writes whole lines to standard output. Once its reader has gone, no restart helps.
+pub fn print_output(lines: &[u8]) -> Result<()> {
+    terminal::write_output(lines).map_err(|error| JobError::definition(error).at("cannot write to standard output"))
 }

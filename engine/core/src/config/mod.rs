@@ -107,7 +107,7 @@ impl Config {
     }
 
     /// The honoured keys and their values as written, in order of name. May hold secrets.
-    pub fn entries(&self) -> impl Iterator<Item = (&'static str, &str)> {
+    pub fn entries(&self) -> impl Iterator<Item = (&str, &str)> {
         self.values.iter().map(|(key, value)| (*key, value.as_str()))
     }
 

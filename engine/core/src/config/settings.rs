@@ -146,7 +146,7 @@ impl Config {
         })
     }
 
-    fn process(&self) -> Result<ProcessSettings, ConfigError> {
+    pub fn process(&self) -> Result<ProcessSettings, ConfigError> {
         Ok(ProcessSettings {
             slots: self.slots()?,
             memory: self.parsed("taskmanager.memory.process.size")?,

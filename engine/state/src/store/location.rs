@@ -114,6 +114,11 @@ impl Location {
         if rest.is_empty() || folder.path.is_root() { Some(rest) } else { rest.strip_prefix('/') }
     }
 
+    /// Whether this is `folder`, or lies below it.
+    pub fn is_within(&self, folder: &Self) -> bool {
+        self.origin == folder.origin && self.relative_to(folder).is_some()
+    }
+
     /// The path on this machine, for callers that are faster with a plain file.
     pub fn local_path(&self) -> Option<PathBuf> {
         (self.origin == Origin::Disk).then(|| PathBuf::from(format!("/{}", self.path)))

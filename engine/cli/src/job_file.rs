@@ -1,0 +1,136 @@
+//! Reads a script or a FlinkJob manifest, and the configuration that goes with it.
+//!
+//! Later sources win: the configuration file, the manifest, `-D`, `-p`, and a `SET` in a script.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde_json::Value as Json;
+use weir_cluster::Program;
+use weir_core::config::Config;
+use weir_core::yaml;
+use weir_crds::{ConfigMapKey, FlinkJobSpec};
+use weir_sql::{PlanOptions, ResultSinks, Script};
+
+use crate::Failure;
+use crate::args::JobArguments;
+
+pub struct JobFile {
+    pub name: String,
+    pub script: Script,
+    pub config: Config,
+    /// Of a manifest.
+    pub spec: Option<FlinkJobSpec>,
+}
+
+/// As much of any Kubernetes object as it takes to find the FlinkJob and its ConfigMap.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Object {
+    api_version: String,
+    kind: String,
+    metadata: Metadata,
+    spec: Json,
+    data: BTreeMap<String, Json>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Metadata {
+    name: String,
+}
+
+impl JobFile {
+    pub fn read(arguments: &JobArguments) -> Result<Self, Failure> {
+        let (path, text) = (&arguments.file, read_text(&arguments.file)?);
+        let in_file = |error: String| Failure::Job(format!("{}: {error}", path.display()));
+        let mut job = Self {
+            name: path.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
+            script: Script { name: path.display().to_string(), text, first_line: 1 },
+            config: read_config_file(arguments)?,
+            spec: None,
+        };
+        if path.extension().is_some_and(|end| end.eq_ignore_ascii_case("yaml") || end.eq_ignore_ascii_case("yml")) {
+            job.take_from_manifest().map_err(in_file)?;
+        }
+        let parallelism = arguments.parallelism.iter().map(|number| ("parallelism.default", number));
+        for (key, value) in arguments.define.iter().map(|(key, value)| (key.as_str(), value)).chain(parallelism) {
+            job.config.set(key, value).map_err(Failure::usage)?;
+        }
+        Ok(job)
+    }
+
+    fn take_from_manifest(&mut self) -> Result<(), String> {
+        let objects: Vec<Option<Object>> = yaml::documents(&self.script.text).map_err(|error| error.to_string())?;
+        let objects: Vec<_> = objects.into_iter().flatten().collect();
+        let jobs: Vec<_> = objects
+            .iter()
+            .filter(|object| object.kind == "FlinkJob" && object.api_version == "weir.dev/v1alpha1")
+            .collect();
+        let [job] = jobs[..] else {
+            return Err(format!("expected one FlinkJob of apiVersion weir.dev/v1alpha1, but found {}", jobs.len()));
+        };
+        let spec = FlinkJobSpec::deserialize(&job.spec).map_err(|error| format!("in the FlinkJob's spec: {error}"))?;
+        let config = spec.config().map_err(|error| error.to_string())?;
+        for (key, value) in config.entries().chain(config.unneeded().map(|key| (key, ""))) {
+            self.config.set(key, value).map_err(|error| error.to_string())?;
+        }
+        let sql = match spec.job.script().map_err(|error| error.to_string())? {
+            weir_crds::Script::Inline(sql) => sql,
+            weir_crds::Script::ConfigMap(ConfigMapKey { name, key }) => {
+                let map = objects.iter().find(|object| object.kind == "ConfigMap" && object.metadata.name == *name);
+                let sql = map.and_then(|map| map.data.get(key)?.as_str());
+                sql.ok_or_else(|| {
+                    format!("the SQL is at `{key}` of the ConfigMap `{name}`; put that in the same file")
+                })?
+            }
+        };
+        self.script.first_line = first_line_of(sql, &self.script.text);
+        (self.script.text, self.name) = (sql.to_owned(), job.metadata.name.clone());
+        self.spec = Some(spec);
+        Ok(())
+    }
+
+    /// With `config_is_fixed`, a `SET` may not contradict the configuration.
+    pub fn plan(&self, config_is_fixed: bool, results: Option<Arc<dyn ResultSinks>>) -> Result<Program, Failure> {
+        let options = PlanOptions { config: self.config.clone(), config_is_fixed, results };
+        let plan = weir_sql::plan(&self.script, &options).map_err(Failure::job)?;
+        if !plan.unneeded_keys.is_empty() {
+            tracing::info!("Weir does not need, and so ignores: {}", plan.unneeded_keys.join(", "));
+        }
+        Ok(Program { jobs: plan.jobs.into_iter().map(Arc::new).collect(), commit: weir_connectors::commit })
+    }
+}
+
+fn read_text(path: &Path) -> Result<String, Failure> {
+    std::fs::read_to_string(path).map_err(|error| match error.kind() {
+        std::io::ErrorKind::InvalidData => {
+            Failure::Job(format!("{} is not UTF-8 text; save it as UTF-8", path.display()))
+        }
+        _ => Failure::Usage(format!("cannot read {}: {error}", path.display())),
+    })
+}
+
+fn read_config_file(arguments: &JobArguments) -> Result<Config, Failure> {
+    let in_conf_dir = || {
+        let folder = PathBuf::from(std::env::var_os("FLINK_CONF_DIR")?);
+        ["flink-conf.yaml", "config.yaml"].into_iter().map(|name| folder.join(name)).find(|file| file.exists())
+    };
+    let mut config = Config::default();
+    if let Some(path) = arguments.config.clone().or_else(in_conf_dir) {
+        config
+            .set_from_yaml(&read_text(&path)?)
+            .map_err(|error| Failure::Job(format!("{}: {error}", path.display())))?;
+    }
+    Ok(config)
+}
+
+/// Where a block of SQL stands in its manifest, so that errors give the file's own line numbers.
+fn first_line_of(sql: &str, manifest: &str) -> usize {
+    let (wanted, lines): (Vec<_>, Vec<_>) =
+        (sql.lines().map(str::trim).collect(), manifest.lines().map(str::trim).collect());
+    let as_block = lines.windows(wanted.len().max(1)).position(|block| block == wanted);
+    as_block.or_else(|| lines.iter().position(|line| line.starts_with("sql:"))).map_or(1, |index| index + 1)
+}

@@ -1,0 +1,76 @@
+//! Chooses a local job's own checkpoint folder, and removes it afterwards if it was temporary.
+
+use std::os::unix::fs::PermissionsExt;
+
+use weir_cluster::{Folder, Start, Status};
+use weir_core::config::Settings;
+use weir_core::id::random_hex;
+use weir_state::snapshot::{self, Found, Owner};
+use weir_state::store::{Location, block_on};
+
+use crate::Failure;
+
+const TEMPORARY_PREFIX: &str = "weir-checkpoints-";
+
+pub struct LocalFolder {
+    pub folder: Folder,
+    pub path: String,
+    is_resumed: bool,
+}
+
+impl LocalFolder {
+    /// With `from`, a local job goes on in its old folder, unless checkpoints are now to go
+    /// elsewhere. Any other snapshot is copied into a new folder, and is left as it is.
+    pub fn choose(settings: &Settings, name: &str, from: Option<&str>) -> Result<(Self, Start), Failure> {
+        let open = |path: &str| Location::open(path, &settings.s3).map_err(Failure::job);
+        let dir = settings.checkpoints.dir.as_deref().map(open).transpose()?;
+        let found = from.map(|path| block_on(snapshot::find(&open(path)?, name)).map_err(Failure::job)).transpose()?;
+        if let Some(Found::Newest { folder, record }) = found
+            && record.owner == Owner::Local
+            && dir.as_ref().is_none_or(|dir| folder.is_within(dir))
+        {
+            let temporary = folder.local_path().filter(|_| folder.name().starts_with(TEMPORARY_PREFIX));
+            let path = folder.to_string();
+            let folder = temporary.map_or_else(|| Folder::Durable(path.clone()), Folder::Temporary);
+            return Ok((Self { folder, path, is_resumed: true }, Start::ResumeOnly));
+        }
+
+        let (folder, path) = match dir {
+            Some(dir) => {
+                let path = dir.child(&random_hex()).to_string();
+                (Folder::Durable(path.clone()), path)
+            }
+            None => {
+                let path = private_folder(settings).map_err(|error| {
+                    Failure::Job(format!(
+                        "cannot make a folder in {} (see `io.tmp.dirs`): {error}",
+                        settings.process.temp_dir.display()
+                    ))
+                })?;
+                (Folder::Temporary(path.clone()), path.display().to_string())
+            }
+        };
+        Ok((Self { folder, path, is_resumed: false }, Start::Resume { or_from: from.map(str::to_owned) }))
+    }
+
+    /// Gives the path to resume from, unless the job has finished or has stored nothing.
+    pub fn close(self, is_finished: bool, status: &Status) -> Option<String> {
+        let counts = &status.checkpoints.counts;
+        if !is_finished && (self.is_resumed || counts.completed + counts.restored > 0) {
+            return Some(self.path);
+        }
+        if let Folder::Temporary(path) = &self.folder
+            && let Err(error) = std::fs::remove_dir_all(path)
+        {
+            tracing::warn!("cannot remove {}: {error}", self.path);
+        }
+        None
+    }
+}
+
+/// State holds the user's data, so other users of the machine may not read it.
+fn private_folder(settings: &Settings) -> std::io::Result<std::path::PathBuf> {
+    let mut builder = tempfile::Builder::new();
+    builder.prefix(TEMPORARY_PREFIX).permissions(std::fs::Permissions::from_mode(0o700));
+    Ok(builder.tempdir_in(&settings.process.temp_dir)?.keep())
+}

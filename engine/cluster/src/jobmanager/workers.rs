@@ -1,0 +1,161 @@
+//! The TaskManagers that have joined, and which of them holds each of the job's slots.
+
+use std::collections::BTreeMap;
+use std::future::ready;
+
+use futures::stream::BoxStream;
+use futures::{StreamExt, stream};
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
+use tokio_stream::StreamMap;
+use weir_runtime::Totals;
+use weir_runtime::task::{Command, TaskEvent, TaskId};
+
+use super::Handle;
+use super::handle::WorkerLink;
+use crate::protocol::{Deployment, ToJobManager, ToTaskManager};
+
+type WorkerId = u64;
+
+struct Worker {
+    outgoing: UnboundedSender<ToTaskManager>,
+    slots: usize,
+    address: String,
+    leaving: bool,
+    /// Of the current attempt.
+    totals: Totals,
+}
+
+/// What concerns the current attempt.
+pub(super) enum WorkerEvent {
+    Task(TaskId, TaskEvent),
+    Leaving,
+    Lost { address: String },
+}
+
+pub(super) struct Workers {
+    links: UnboundedReceiver<WorkerLink>,
+    workers: BTreeMap<WorkerId, Worker>,
+    /// Each ends with a `None`.
+    messages: StreamMap<WorkerId, BoxStream<'static, Option<ToJobManager>>>,
+    joined: WorkerId,
+    generation: u64,
+    /// The holder of each slot of the current attempt.
+    slots: Vec<WorkerId>,
+    earlier_totals: Totals,
+    handle: Handle,
+}
+
+impl Workers {
+    pub fn new(links: UnboundedReceiver<WorkerLink>, handle: Handle) -> Self {
+        let (workers, messages) = (BTreeMap::new(), StreamMap::new());
+        Self {
+            links,
+            workers,
+            messages,
+            joined: 0,
+            generation: 0,
+            slots: Vec::new(),
+            earlier_totals: Totals::default(),
+            handle,
+        }
+    }
+
+    /// Takes in one link or message.
+    pub async fn step(&mut self) -> Option<WorkerEvent> {
+        let event = tokio::select! {
+            Some(WorkerLink { outgoing, incoming }) = self.links.recv() => {
+                self.joined += 1;
+                self.messages.insert(self.joined, incoming.map(Some).chain(stream::once(ready(None))).boxed());
+                let worker = Worker { outgoing, slots: 0, address: String::new(), leaving: false, totals: Totals::default() };
+                self.workers.insert(self.joined, worker);
+                None
+            }
+            Some((id, message)) = self.messages.next() => self.receive(id, message),
+        };
+        self.publish();
+        event
+    }
+
+    fn receive(&mut self, id: WorkerId, message: Option<ToJobManager>) -> Option<WorkerEvent> {
+        let (is_in_use, worker) = (self.slots.contains(&id), self.workers.get_mut(&id)?);
+        match message {
+            Some(ToJobManager::Offer { slots, address }) => (worker.slots, worker.address) = (slots, address),
+            Some(ToJobManager::Task { generation, .. } | ToJobManager::Metrics { generation, .. })
+                if !is_in_use || generation != self.generation => {}
+            Some(ToJobManager::Task { task, event, .. }) => return Some(WorkerEvent::Task(task, event)),
+            Some(ToJobManager::Metrics { totals, .. }) => worker.totals = totals,
+            Some(ToJobManager::Leaving) if is_in_use => {
+                worker.leaving = true;
+                return Some(WorkerEvent::Leaving);
+            }
+            Some(ToJobManager::Leaving) | None => {
+                let worker = self.workers.remove(&id)?;
+                self.earlier_totals = self.earlier_totals + worker.totals;
+                return is_in_use.then_some(WorkerEvent::Lost { address: worker.address });
+            }
+        }
+        None
+    }
+
+    fn publish(&self) {
+        self.handle.update(|status| {
+            status.cluster.taskmanagers = self.workers.len();
+            status.cluster.slots_total = self.offered_slots();
+            status.cluster.slots_available = self.offered_slots().saturating_sub(self.slots.len());
+            status.totals = self.workers.values().fold(self.earlier_totals, |sum, worker| sum + worker.totals);
+        });
+    }
+
+    fn offered_slots(&self) -> usize {
+        self.workers.values().map(|worker| worker.slots).sum()
+    }
+
+    /// Lets TaskManagers come and go while `work` runs. No attempt may be deployed.
+    pub async fn keep_up_during<T>(&mut self, work: impl Future<Output = T>) -> T {
+        let mut work = std::pin::pin!(work);
+        loop {
+            tokio::select! {
+                done = &mut work => return done,
+                _ = self.step() => {}
+            }
+        }
+    }
+
+    pub async fn wait_for_slots(&mut self, slots: usize) {
+        while self.offered_slots() < slots {
+            self.step().await;
+        }
+    }
+
+    /// Fills TaskManagers one after another, so that as few channels as possible cross the network.
+    /// The addresses and own slots of `deployment` are set here.
+    pub fn deploy(&mut self, slots: usize, mut deployment: Deployment) {
+        let holders = self.workers.iter().flat_map(|(id, worker)| std::iter::repeat_n(*id, worker.slots));
+        (self.slots, self.generation) = (holders.take(slots).collect(), deployment.attempt.generation);
+        deployment.addresses = self.slots.iter().map(|id| self.workers[id].address.clone()).collect();
+        for held in self.slots.chunk_by(|left, right| left == right) {
+            deployment.own_slots = deployment.own_slots.end..deployment.own_slots.end + held.len();
+            self.send(held[0], ToTaskManager::Deploy(Box::new(deployment.clone())));
+        }
+    }
+
+    pub fn command(&self, task: TaskId, command: Command) {
+        self.send(self.slots[task.subtask], ToTaskManager::Task { task, command });
+    }
+
+    /// Ends the current attempt, and lets go of the TaskManagers that asked to leave.
+    pub fn cancel(&mut self) {
+        self.slots.dedup();
+        std::mem::take(&mut self.slots).into_iter().for_each(|id| self.send(id, ToTaskManager::Cancel));
+        self.workers.retain(|_, worker| {
+            self.earlier_totals = self.earlier_totals + std::mem::take(&mut worker.totals);
+            !worker.leaving
+        });
+        self.publish();
+    }
+
+    /// A send fails only when the link has closed, which its messages say too.
+    fn send(&self, id: WorkerId, message: ToTaskManager) {
+        let _ = self.workers.get(&id).map(|worker| worker.outgoing.send(message));
+    }
+}

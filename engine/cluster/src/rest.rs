@@ -1,0 +1,155 @@
+//! The JobManager's REST API, in Flink's paths and shapes, with and without the prefix `/v1`.
+
+use std::collections::HashMap;
+
+use axum::body::Bytes;
+use axum::extract::{Path, Query, Request, State};
+use axum::http::{StatusCode, header};
+use axum::middleware::{Next, from_fn_with_state};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{get, patch, post};
+use axum::{Json, Router};
+use serde::de::DeserializeOwned;
+use tokio::net::TcpListener;
+use weir_core::rest::*;
+use weir_core::time;
+use weir_runtime::JobError;
+
+use crate::{Handle, Status, Token};
+
+struct Refusal(StatusCode, String);
+
+type Reply<T> = Result<Json<T>, Refusal>;
+type Accepted<T> = Result<(StatusCode, Json<T>), Refusal>;
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        (self.0, Json(ErrorBody { errors: vec![self.1] })).into_response()
+    }
+}
+
+/// Answers for ever.
+pub async fn serve_rest(listener: TcpListener, handle: Handle, token: Token) -> weir_runtime::Result<()> {
+    let api = Router::new()
+        .route("/overview", get(overview))
+        .route("/jobs/overview", get(jobs))
+        .route("/jobs/{job}", patch(cancel))
+        .route("/jobs/{job}/exceptions", get(exceptions))
+        .route("/jobs/{job}/checkpoints", get(checkpoints))
+        .route("/jobs/{job}/savepoints", post(savepoint))
+        .route("/jobs/{job}/savepoints/{trigger}", get(savepoint_status))
+        .route("/jobs/{job}/stop", post(stop))
+        .layer(from_fn_with_state(token, authorize))
+        .with_state(handle);
+    let not_found = async || Refusal(StatusCode::NOT_FOUND, "there is no such path".to_owned());
+    let app =
+        Router::new().route("/healthz", get(async || "ok")).nest("/v1", api.clone()).merge(api).fallback(not_found);
+    axum::serve(listener, app).await.map_err(JobError::environment)
+}
+
+async fn authorize(State(token): State<Token>, request: Request, next: Next) -> Result<Response, Refusal> {
+    // Browsers name the page that makes a call, and no page belongs to this API.
+    if request.headers().contains_key(header::ORIGIN) {
+        return Err(Refusal(StatusCode::FORBIDDEN, "web pages may not call this API".to_owned()));
+    }
+    if !token.admits(request.headers().get(header::AUTHORIZATION).map(|value| value.as_bytes())) {
+        return Err(Refusal(
+            StatusCode::UNAUTHORIZED,
+            "send the job's token as `Authorization: Bearer TOKEN`".to_owned(),
+        ));
+    }
+    Ok(next.run(request).await)
+}
+
+fn status_of(handle: &Handle, job: &str) -> Result<Status, Refusal> {
+    let status = Some(handle.status()).filter(|status| status.job.as_str() == job);
+    status.ok_or_else(|| Refusal(StatusCode::NOT_FOUND, "there is no such job; see /jobs/overview".to_owned()))
+}
+
+fn body_of<T: DeserializeOwned + Default>(body: &[u8]) -> Result<T, Refusal> {
+    if body.is_empty() {
+        return Ok(T::default());
+    }
+    serde_json::from_slice(body)
+        .map_err(|error| Refusal(StatusCode::BAD_REQUEST, format!("cannot read the request: {error}")))
+}
+
+fn not_running(state: JobState) -> Refusal {
+    Refusal(StatusCode::CONFLICT, format!("the job is {}, not running", format!("{state:?}").to_lowercase()))
+}
+
+async fn overview(State(handle): State<Handle>) -> Json<ClusterOverview> {
+    let status = handle.status();
+    Json(ClusterOverview { jobs_running: usize::from(!status.state.is_terminal()), ..status.cluster })
+}
+
+async fn jobs(State(handle): State<Handle>) -> Json<JobsOverview> {
+    let Status { job, name, state, started_at, changed_at, tasks, .. } = handle.status();
+    let ended_at = state.is_terminal().then_some(changed_at);
+    let job = JobOverview {
+        jid: job,
+        name,
+        state,
+        start_time: started_at,
+        end_time: ended_at.unwrap_or(-1),
+        duration: ended_at.unwrap_or_else(time::now) - started_at,
+        last_modification: changed_at,
+        tasks,
+    };
+    Json(JobsOverview { jobs: vec![job] })
+}
+
+async fn exceptions(State(handle): State<Handle>, Path(job): Path<String>) -> Reply<JobExceptions> {
+    let entries = status_of(&handle, &job)?.exceptions.into();
+    Ok(Json(JobExceptions { exception_history: ExceptionHistory { entries, truncated: false } }))
+}
+
+async fn checkpoints(State(handle): State<Handle>, Path(job): Path<String>) -> Reply<CheckpointStatistics> {
+    Ok(Json(status_of(&handle, &job)?.checkpoints))
+}
+
+async fn cancel(
+    State(handle): State<Handle>,
+    Path(job): Path<String>,
+    Query(query): Query<HashMap<String, String>>,
+) -> Accepted<HashMap<String, String>> {
+    let state = status_of(&handle, &job)?.state;
+    if query.get("mode").is_some_and(|mode| mode != "cancel") {
+        return Err(Refusal(StatusCode::BAD_REQUEST, "`mode` can only be `cancel`".to_owned()));
+    }
+    if state.is_terminal() {
+        return Err(not_running(state));
+    }
+    handle.cancel();
+    Ok((StatusCode::ACCEPTED, Json(HashMap::new())))
+}
+
+fn accepted(order: Result<String, JobState>) -> Accepted<TriggerResponse> {
+    Ok((StatusCode::ACCEPTED, Json(TriggerResponse { request_id: order.map_err(not_running)? })))
+}
+
+async fn savepoint(State(handle): State<Handle>, Path(job): Path<String>, body: Bytes) -> Accepted<TriggerResponse> {
+    status_of(&handle, &job)?;
+    let SavepointRequest { target_directory, cancel_job, trigger_id } = body_of(&body)?;
+    accepted(handle.order_savepoint(trigger_id, target_directory, cancel_job))
+}
+
+async fn stop(State(handle): State<Handle>, Path(job): Path<String>, body: Bytes) -> Accepted<TriggerResponse> {
+    status_of(&handle, &job)?;
+    let StopRequest { target_directory, drain, trigger_id } = body_of(&body)?;
+    if drain {
+        return Err(Refusal(StatusCode::BAD_REQUEST, "`drain` is not supported; stop without it".to_owned()));
+    }
+    accepted(handle.order_savepoint(trigger_id, target_directory, true))
+}
+
+async fn savepoint_status(
+    State(handle): State<Handle>,
+    Path((job, trigger)): Path<(String, String)>,
+) -> Reply<SavepointStatus> {
+    let known = status_of(&handle, &job)?.savepoints.into_iter().find(|(id, _)| *id == trigger);
+    let (_, operation) =
+        known.ok_or_else(|| Refusal(StatusCode::NOT_FOUND, "there is no such savepoint request".to_owned()))?;
+    let status = if operation.is_some() { QueueStatus::Completed } else { QueueStatus::InProgress };
+    Ok(Json(SavepointStatus { status, operation }))
+}

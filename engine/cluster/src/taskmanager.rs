@@ -1,0 +1,113 @@
+//! Offers slots, and runs in them whatever its JobManager deploys, one attempt at a time.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::StreamExt;
+use tokio::sync::mpsc::{self, UnboundedReceiver};
+use tokio::task::spawn_blocking;
+use weir_runtime::task::{TaskEvent, TaskId, Tasks, launch};
+use weir_runtime::{JobContext, JobError, Metrics, Result};
+use weir_state::keyed::StateBackend;
+
+use crate::Program;
+use crate::grpc::{Network, Transfers};
+use crate::protocol::{Deployment, Link, ToJobManager, ToTaskManager};
+
+const METRICS_INTERVAL: Duration = Duration::from_millis(250);
+
+pub(crate) struct TaskManager {
+    pub program: Program,
+    pub slots: usize,
+    /// With none, this is the job's only TaskManager.
+    pub network: Option<Network>,
+}
+
+struct Running {
+    job: Arc<JobContext>,
+    tasks: Tasks,
+    events: UnboundedReceiver<(TaskId, TaskEvent)>,
+    transfers: Option<Transfers>,
+}
+
+impl TaskManager {
+    /// Serves one JobManager until the link closes, and leaves no task running.
+    pub async fn serve(&self, Link { outgoing, mut incoming }: Link<ToJobManager, ToTaskManager>) {
+        // A send fails only when the link has closed, which `incoming` says too.
+        let send = |message| drop(outgoing.send(message));
+        let send_metrics = |job: &JobContext| {
+            send(ToJobManager::Metrics { generation: job.attempt.generation, totals: job.metrics.totals() });
+        };
+        let address = self.network.as_ref().map(|network| network.address.clone()).unwrap_or_default();
+        send(ToJobManager::Offer { slots: self.slots, address });
+
+        let mut running: Option<Running> = None;
+        let mut metrics_due = tokio::time::interval(METRICS_INTERVAL);
+        metrics_due.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
+        loop {
+            tokio::select! {
+                message = incoming.next() => match message {
+                    None => return stop(running).await,
+                    Some(ToTaskManager::Cancel) => stop(running.take()).await,
+                    Some(ToTaskManager::Task { task, command }) => {
+                        if let Some(running) = &running {
+                            running.tasks.send(task, command);
+                        }
+                    }
+                    Some(ToTaskManager::Deploy(deployment)) => {
+                        stop(running.take()).await;
+                        let (generation, task) = (deployment.attempt.generation, TaskId { node: 0, subtask: deployment.own_slots.start });
+                        let report = |error| send(ToJobManager::Task { generation, task, event: TaskEvent::Failed(error) });
+                        running = self.deploy(*deployment).map_err(report).ok();
+                    }
+                },
+                Some((job, (task, event))) = next_event(&mut running) => {
+                    if matches!(event, TaskEvent::Acknowledged { .. }) {
+                        send_metrics(&job);
+                    }
+                    send(ToJobManager::Task { generation: job.attempt.generation, task, event });
+                }
+                _ = metrics_due.tick(), if running.is_some() => running.iter().for_each(|running| send_metrics(&running.job)),
+            }
+        }
+    }
+
+    fn deploy(&self, deployment: Deployment) -> Result<Running> {
+        let Deployment { attempt, job, folder, restored, addresses, own_slots } = deployment;
+        let graph = self.program.jobs.iter().find(|graph| graph.identity == job && graph.slots() == addresses.len());
+        let graph = graph.ok_or_else(|| {
+            JobError::definition(
+                "a TaskManager has another script or configuration than the JobManager; give all the same",
+            )
+        })?;
+        let settings = &graph.settings;
+        let job = Arc::new(JobContext {
+            attempt,
+            backend: StateBackend::new(settings.backend, &settings.process),
+            folder: folder.open(&settings.s3)?,
+            restored,
+            metrics: Metrics::default(),
+        });
+        let (reports, events) = mpsc::unbounded_channel();
+        let (tasks, remote) = launch(graph, &job, |slot| own_slots.contains(&slot), &reports)?;
+        let transfers =
+            self.network.as_ref().map(|network| network.connect(&job.attempt, remote, &addresses, &reports));
+        Ok(Running { job, tasks, events, transfers })
+    }
+}
+
+async fn next_event(running: &mut Option<Running>) -> Option<(Arc<JobContext>, (TaskId, TaskEvent))> {
+    let running = running.as_mut()?;
+    Some((Arc::clone(&running.job), running.events.recv().await?))
+}
+
+async fn stop(running: Option<Running>) {
+    let Some(Running { tasks, transfers, job, .. }) = running else { return };
+    // Closing the remote channels frees the tasks that wait to send.
+    drop(transfers);
+    let _ = spawn_blocking(move || {
+        tasks.cancel_and_wait();
+        drop(job);
+    })
+    .await;
+}
