@@ -14,6 +14,24 @@ pub fn hash(key: &[u8]) -> u64 {
     xxhash_rust::xxh3::xxh3_64(key)
 }
 
+/// The hash of a key that [`Keys::push_part`] made. All parts of a key are in that key's group.
+#[inline]
+pub fn hash_of_part(key: &[u8]) -> u64 {
+    let (whole, part) = split_part(key);
+    with_part(hash(whole), part)
+}
+
+/// Takes apart a key that [`Keys::push_part`] made.
+#[inline]
+pub fn split_part(key: &[u8]) -> (&[u8], u32) {
+    key.split_last_chunk().map_or((key, 0), |(whole, part)| (whole, u32::from_be_bytes(*part)))
+}
+
+#[inline]
+fn with_part(hash: u64, part: u32) -> u64 {
+    hash ^ u64::from(part.wrapping_mul(0x9e37_79b1))
+}
+
 /// Takes the hash's upper half, which leaves the lower half to hash tables.
 #[inline]
 pub fn key_group(hash: u64) -> u16 {
@@ -140,8 +158,23 @@ impl Keys {
     }
 
     pub fn push(&mut self, key: &[u8]) {
+        self.push_hashed(key, hash(key));
+    }
+
+    pub(crate) fn push_hashed(&mut self, key: &[u8], hash: u64) {
         self.rows.push(key);
-        self.hashes.push(hash(key));
+        self.hashes.push(hash);
+    }
+
+    /// Adds the key of one numbered part of another batch's key, for a key whose entry could grow
+    /// too large to be held whole. Such entries hash their keys with [`hash_of_part`].
+    #[inline]
+    pub fn push_part(&mut self, other: &Self, row: usize, part: u32) {
+        self.rows.push_with(|bytes| {
+            bytes.extend_from_slice(other.rows.get(row));
+            bytes.extend_from_slice(&part.to_be_bytes());
+        });
+        self.hashes.push(with_part(other.hashes[row], part));
     }
 
     /// Adds one key of another batch, without hashing it again.

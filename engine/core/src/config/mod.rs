@@ -4,6 +4,8 @@
 
 mod keys;
 mod options;
+#[cfg(test)]
+mod reference;
 mod settings;
 mod value;
 
@@ -11,7 +13,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value as Json;
 
-pub use self::keys::{KEYS, Key, UNNEEDED};
+use self::keys::KEYS;
 pub use self::options::Options;
 pub use self::settings::*;
 pub use self::value::{ByteSize, OptionValue, expand_env};

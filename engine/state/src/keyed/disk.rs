@@ -1,5 +1,7 @@
 //! RocksDB, as the place where evicted entries wait. It is scratch space: no snapshot reads its files.
 
+use std::fs::{File, Permissions};
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -10,12 +12,15 @@ use crate::Result;
 use crate::keys::ByteRows;
 
 const FAMILY: &str = "default";
+const FOLDER_PREFIX: &str = "weir-rocksdb-";
 const BATCH_BYTES: usize = 1 << 20;
 
 pub(super) struct Database {
     db: DB,
-    /// Declared last, so that it is removed after the database has closed.
+    /// Declared after it, so that it is removed after the database has closed.
     _folder: TempDir,
+    /// Locked for as long as the folder is in use.
+    _claim: File,
 }
 
 impl Database {
@@ -38,9 +43,15 @@ impl Database {
         options.set_memtable_whole_key_filtering(true);
         options.set_memtable_prefix_bloom_ratio(0.05);
 
-        let folder = tempfile::Builder::new().prefix("weir-rocksdb-").tempdir_in(parent)?;
+        remove_abandoned(parent)?;
+        let folder = tempfile::Builder::new()
+            .prefix(FOLDER_PREFIX)
+            .permissions(Permissions::from_mode(0o700))
+            .tempdir_in(parent)?;
+        let claim = File::open(folder.path())?;
+        claim.lock()?;
         let db = DB::open_cf_with_opts(&options, folder.path(), [(FAMILY, options.clone())])?;
-        Ok(Self { db, _folder: folder })
+        Ok(Self { db, _folder: folder, _claim: claim })
     }
 
     fn write(&self, batch: WriteBatch) -> Result<()> {
@@ -48,6 +59,21 @@ impl Database {
         options.disable_wal(true);
         Ok(self.db.write_opt(batch, &options)?)
     }
+}
+
+/// Removes the databases of processes that were killed. A folder is claimed before it gets a file.
+fn remove_abandoned(parent: &Path) -> Result<()> {
+    for entry in
+        parent.read_dir()?.flatten().filter(|entry| entry.file_name().to_string_lossy().starts_with(FOLDER_PREFIX))
+    {
+        let folder = entry.path();
+        let has_files = folder.read_dir().is_ok_and(|mut files| files.next().is_some());
+        if has_files && File::open(&folder).is_ok_and(|claim| claim.try_lock().is_ok()) {
+            // Another process may be removing it too.
+            let _ = std::fs::remove_dir_all(&folder);
+        }
+    }
+    Ok(())
 }
 
 /// One state's keys in the database, each behind the state's number and its pane.

@@ -10,6 +10,11 @@ pub const NO_SLOT: Slot = Slot::MAX;
 
 /// Entries by slot. They may be columns, so that a batch is folded without a call for each row.
 pub trait Entries: Send + 'static {
+    /// The hash that a stored key was looked up with.
+    fn hash_key(key: &[u8]) -> u64 {
+        crate::keys::hash(key)
+    }
+
     /// Adds empty entries until there are `slots`.
     fn grow(&mut self, slots: usize);
 

@@ -88,7 +88,7 @@ impl<E: Entries> KeyedState<E> {
     fn apply(&mut self, pane: Pane, mut entries: file::Entries<'_>) -> Result<()> {
         let (table, _) = self.open(pane);
         while let Some((key, value)) = entries.next()? {
-            let hash = keys::hash(key);
+            let hash = E::hash_key(key);
             if let Some(value) = value {
                 table.load(key, hash, value, false)?;
                 continue;
@@ -126,6 +126,12 @@ impl<E: Entries> KeyedState<E> {
     /// The table that holds the slots of an earlier lookup, if the state has not been trimmed since.
     pub fn table(&mut self, pane: Pane) -> &mut Table<E> {
         self.open(pane).0
+    }
+
+    /// The same for reading, if there is such a pane.
+    #[inline]
+    pub fn cached(&self, pane: Pane) -> Option<&Table<E>> {
+        self.panes.get(&pane).map(|cached| &cached.table)
     }
 
     fn open(&mut self, pane: Pane) -> (&mut Table<E>, Option<&mut Disk>) {
@@ -180,7 +186,7 @@ impl<E: Entries> KeyedState<E> {
         let mut piece = Table::new((self.new_entries)());
         let mut slots = Vec::new();
         self.disk.as_mut().expect("a spilled pane has a disk").scan(pane, |key, value| {
-            slots.push(piece.load(key, keys::hash(key), value, true).map_err(StateError::from)?);
+            slots.push(piece.load(key, E::hash_key(key), value, true).map_err(StateError::from)?);
             if slots.len() == SCAN_PIECE {
                 visit(&std::mem::replace(&mut piece, Table::new((self.new_entries)())), &std::mem::take(&mut slots))?;
             }
@@ -267,7 +273,7 @@ impl<E: Entries> KeyedState<E> {
         let Some(disk) = &mut self.disk else { return Ok(()) };
         let file = self.chain.next_file(&self.share.backend.temp_dir)?;
         spilled.into_iter().try_for_each(|pane| {
-            disk.scan(pane, |key, value| file.put(pane, keys::key_group(keys::hash(key)), key, Some(value)))
+            disk.scan(pane, |key, value| file.put(pane, keys::key_group(E::hash_key(key)), key, Some(value)))
         })
     }
 }

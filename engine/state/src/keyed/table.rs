@@ -152,7 +152,7 @@ impl<E: Entries> Table<E> {
     pub fn remove(&mut self, slot: Slot) {
         let info = &self.slots[slot as usize];
         if info.flags & STORED != 0 {
-            self.removed.push(info.key.bytes());
+            self.removed.push_hashed(info.key.bytes(), E::hash_key(info.key.bytes()));
             if self.spilled {
                 self.removed_on_disk.push(info.key.bytes());
             }

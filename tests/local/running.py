@@ -1,0 +1,105 @@
+"""Starts `weir` processes, and reads what they leave behind."""
+
+import json
+import os
+import re
+import subprocess
+import time
+from pathlib import Path
+
+PATIENCE_S = 60
+
+
+def wait_for(what, condition):
+    deadline = time.monotonic() + PATIENCE_S
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"timed out waiting for {what}"
+        time.sleep(0.01)
+    return value
+
+
+class Process:
+    def __init__(self, command, folder, env, log):
+        self.out, self.err = log.with_suffix(".out"), log.with_suffix(".err")
+        with self.out.open("w") as out, self.err.open("w") as err:
+            self.child = subprocess.Popen(
+                command, cwd=folder, env=env, stdin=subprocess.DEVNULL, stdout=out, stderr=err
+            )
+
+    @property
+    def output(self):
+        return self.out.read_text()
+
+    @property
+    def errors(self):
+        return self.err.read_text()
+
+    def wait_until(self, what, condition):
+        def holds():
+            assert self.child.poll() is None, f"ended before {what}:\n{self.errors}"
+            return condition()
+
+        return wait_for(what, holds)
+
+    def says(self, pattern):
+        return self.wait_until(f"it says {pattern}", lambda: re.search(pattern, self.errors))
+
+    def wait(self):
+        status = self.child.wait(PATIENCE_S)
+        assert "panicked" not in self.errors, self.errors
+        return status
+
+    def end(self, signal):
+        self.child.send_signal(signal)
+        return self.wait()
+
+
+class Weir:
+    """Runs the binary in a scratch folder, which also holds its temporary files."""
+
+    def __init__(self, folder):
+        self.binary = str(Path(os.environ["WEIR_BINARY"]).resolve())
+        self.folder = folder
+        self.temp = folder / "tmp"
+        self.temp.mkdir()
+        self.env = {"PATH": os.environ["PATH"], "TMPDIR": str(self.temp), "TZ": "UTC"}
+        self.started = []
+
+    def write(self, name, text):
+        (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+        draft = self.folder / ".draft"
+        draft.write_text(text)
+        draft.rename(self.folder / name)
+        return name
+
+    def start(self, *arguments, **env):
+        log = self.folder / f"process-{len(self.started)}"
+        command = [self.binary, *map(str, arguments)]
+        self.started.append(Process(command, self.folder, self.env | env, log))
+        return self.started[-1]
+
+    def run(self, *arguments, status=0, **env):
+        process = self.start("run", *arguments, **env)
+        assert process.wait() == status, process.errors
+        return process
+
+    def committed(self, name):
+        """The rows that a reader of a json table would see."""
+        files = (self.folder / name).glob("part-*")
+        return [json.loads(line) for file in files for line in file.read_text().splitlines()]
+
+    def newest_checkpoint(self, name):
+        """The highest checkpoint in any log below a folder."""
+        numbers = [0]
+        for entry in (self.folder / name).glob("**/_log/*.json"):
+            try:
+                text = entry.read_text().partition("\n")[2]
+            except FileNotFoundError:  # pruned meanwhile
+                continue
+            numbers.append(json.loads(text)["record"]["manifest"]["checkpoint"])
+        return max(numbers)
+
+    def close(self):
+        for process in self.started:
+            process.child.kill()
+            process.child.wait()

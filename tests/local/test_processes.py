@@ -1,0 +1,179 @@
+"""A JobManager and TaskManagers as separate processes on loopback."""
+
+import json
+import shutil
+import signal
+import urllib.error
+import urllib.request
+
+import pytest
+from orders import SCRIPT, Orders
+
+TOKEN = "a-token-for-this-test"
+CHECKPOINTS = "-Dexecution.checkpointing.dir=checkpoints"
+
+
+class Cluster:
+    def __init__(self, weir, *options, script=SCRIPT, start=(), taskmanagers=2):
+        self.weir = weir
+        self.options = [weir.write("job.sql", script), "-p", 4, *options]
+        self.options += ["-Dtaskmanager.numberOfTaskSlots=2", "-Dheartbeat.timeout=3s"]
+        own = ["--flinkjob", "shop/orders", "-Drest.port=0", "-Djobmanager.rpc.port=0", *start]
+        self.jobmanager = weir.start("jobmanager", *self.options, *own, WEIR_TOKEN=TOKEN)
+        ports = self.jobmanager.says(r"REST on (\S+) and for TaskManagers on [\d.]+:(\d+)")
+        self.rest, self.port = ports.groups()
+        self.taskmanagers = [self.add_taskmanager() for _ in range(taskmanagers)]
+
+    def add_taskmanager(self, token=TOKEN):
+        port = f"-Djobmanager.rpc.port={self.port}"
+        return self.weir.start("taskmanager", *self.options, port, WEIR_TOKEN=token)
+
+    def call(self, path, body=None, method=None, token=TOKEN):
+        data = None if body is None else json.dumps(body).encode()
+        headers = {"Authorization": f"Bearer {token}"}
+        request = urllib.request.Request(f"http://{self.rest}{path}", data, headers, method=method)
+        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        with opener.open(request, timeout=30) as response:
+            return json.load(response)
+
+    @property
+    def job(self):
+        return self.call("/v1/jobs/overview")["jobs"][0]
+
+    def about_job(self, path, *arguments, **options):
+        return self.call(f"/jobs/{self.job['jid']}{path}", *arguments, **options)
+
+    @property
+    def exceptions(self):
+        entries = self.about_job("/exceptions")["exceptionHistory"]["entries"]
+        return [entry["stacktrace"] for entry in entries]
+
+    def wait_until(self, what, condition):
+        return self.jobmanager.wait_until(what, condition)
+
+    def reaches(self, state):
+        self.wait_until(state, lambda: self.job["state"] == state)
+
+    def savepoint(self, path, **body):
+        trigger = self.about_job(path, body)["request-id"]
+        status = f"/savepoints/{trigger}"
+        return self.wait_until("a savepoint", lambda: self.about_job(status).get("operation"))
+
+    def commits_more(self, orders):
+        """Feeds the job until another window is committed, and leaves one open."""
+        known = len(orders.committed())
+        for _ in range(3):
+            orders.add_file()
+        self.wait_until("more windows", lambda: len(orders.committed()) > known)
+
+    def ends_right(self, orders):
+        orders.close_all_windows()
+        self.wait_until("all windows", orders.is_complete)
+        assert orders.committed() == orders.answer()
+
+
+@pytest.mark.parametrize("store", [[CHECKPOINTS], []], ids=["folder", "memory"])
+def test_a_killed_a_frozen_and_a_leaving_taskmanager_lose_nothing(weir, store):
+    orders, cluster = Orders(weir), Cluster(weir, *store)
+    for fault in (signal.SIGKILL, signal.SIGSTOP, signal.SIGTERM):
+        cluster.commits_more(orders)
+        restores = cluster.about_job("/checkpoints")["counts"]["restored"]
+        orders.add_file()
+        victim = cluster.taskmanagers.pop(0)
+        victim.child.send_signal(fault)
+        cluster.wait_until(
+            "a restore", lambda n=restores: cluster.about_job("/checkpoints")["counts"]["restored"] > n
+        )
+        cluster.taskmanagers.append(cluster.add_taskmanager())
+    assert victim.wait() == 0
+    cluster.ends_right(orders)
+    assert sum("lost the TaskManager" in cause for cause in cluster.exceptions) == 2
+
+
+def test_a_jobmanager_that_thaws_after_its_successor_has_run_is_fenced(weir):
+    orders, old = Orders(weir), Cluster(weir, CHECKPOINTS)
+    old.commits_more(orders)
+    for process in [old.jobmanager, *old.taskmanagers]:
+        process.child.send_signal(signal.SIGSTOP)
+    new = Cluster(weir, CHECKPOINTS)
+    new.commits_more(orders)
+    orders.add_file()
+    for process in [old.jobmanager, *old.taskmanagers]:
+        process.child.send_signal(signal.SIGCONT)
+    old.reaches("FAILED")
+    assert "another JobManager has taken over" in old.exceptions[0]
+    new.ends_right(orders)
+    assert new.job["jid"] == old.job["jid"]
+
+
+def test_a_moved_savepoint_restores_at_another_parallelism_on_the_other_backend(weir):
+    orders, cluster = Orders(weir), Cluster(weir, CHECKPOINTS, "-Dstate.backend.type=hashmap")
+    cluster.commits_more(orders)
+    assert "location" in cluster.savepoint("/savepoints")
+    refused = cluster.savepoint("/stop", targetDirectory="hdfs://elsewhere")
+    assert "not supported" in refused["failure-cause"]["stack-trace"]
+    cluster.commits_more(orders)
+    savepoint = cluster.savepoint("/stop", triggerId="once")["location"]
+    cluster.reaches("FINISHED")
+    assert cluster.savepoint("/stop", triggerId="once")["location"] == savepoint
+
+    shutil.move(savepoint, weir.folder / "moved")
+    shutil.rmtree(weir.folder / "checkpoints")
+    on_disk = "-Dtaskmanager.memory.managed.size=0"
+    job = weir.start("run", "job.sql", "-s", "moved", "-p", 3, on_disk, CHECKPOINTS)
+    job.says("restoring checkpoint")
+    shutil.rmtree(weir.folder / "moved")
+    assert job.end(signal.SIGKILL) == -signal.SIGKILL
+
+    job = weir.start("run", "job.sql", "-s", "checkpoints", "-p", 2)
+    orders.add_file()
+    orders.close_all_windows()
+    job.wait_until("all windows", orders.is_complete)
+    assert orders.committed() == orders.answer()
+
+
+def test_a_start_from_a_savepoint_is_made_once_and_a_restart_goes_on_from_the_log(weir):
+    orders, cluster = Orders(weir), Cluster(weir, CHECKPOINTS)
+    cluster.commits_more(orders)
+    start = ["--start-id", "move", "-s", cluster.savepoint("/stop")["location"]]
+    for _ in range(2):
+        cluster = Cluster(weir, "-Dexecution.checkpointing.dir=elsewhere", start=start)
+        cluster.commits_more(orders)
+        assert cluster.jobmanager.end(signal.SIGTERM) == 0
+    Cluster(weir, "-Dexecution.checkpointing.dir=elsewhere", start=start).ends_right(orders)
+
+
+def test_a_local_run_copies_a_flinkjobs_checkpoint_and_leaves_the_job_its_folder(weir):
+    orders, cluster = Orders(weir), Cluster(weir, CHECKPOINTS)
+    cluster.commits_more(orders)
+    assert cluster.jobmanager.end(signal.SIGTERM) == 0
+    files = sorted((weir.folder / "checkpoints").glob("**/*"))
+    job = weir.start("run", "job.sql", "-s", "checkpoints/shop/orders")
+    orders.close_all_windows()
+    job.wait_until("all windows", orders.is_complete)
+    assert orders.committed() == orders.answer()
+    assert sorted((weir.folder / "checkpoints").glob("**/*")) == files
+
+
+def test_a_job_that_must_have_state_does_not_start_empty(weir):
+    cluster = Cluster(weir, CHECKPOINTS, start=["--require-state"], taskmanagers=0)
+    assert "holds none" in cluster.wait_until("the cause", lambda: cluster.exceptions)[0]
+    assert not (weir.folder / "checkpoints").exists()
+
+
+def test_bad_sql_shows_through_rest(weir):
+    cluster = Cluster(weir, script=SCRIPT.replace("SUM(amount)", "SUM(amuont)"), taskmanagers=0)
+    assert cluster.job["state"] == "FAILED"
+    assert "did you mean `amount`?" in cluster.exceptions[0]
+
+
+def test_without_the_token_no_one_joins_or_stops_a_job(weir):
+    Orders(weir)
+    cluster = Cluster(weir)
+    cluster.add_taskmanager(token="another").says("the token is not this job's")
+    cluster.reaches("RUNNING")
+    assert cluster.call("/overview")["taskmanagers"] == 2
+    with pytest.raises(urllib.error.HTTPError, match="401"):
+        cluster.about_job("?mode=cancel", method="PATCH", token="another")
+    cluster.about_job("?mode=cancel", method="PATCH")
+    cluster.reaches("CANCELED")
