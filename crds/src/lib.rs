@@ -2,6 +2,7 @@
 //!
 //! Doc comments on fields become the descriptions that `kubectl explain` prints.
 
+#[expect(clippy::duplicated_attributes, reason = "print columns share a type")]
 mod spec;
 mod status;
 mod strict;

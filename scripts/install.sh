@@ -1,0 +1,53 @@
+# shellcheck shell=bash
+# Installs what a machine lacks, and says so. Sourced by the other scripts and by the testbed.
+
+say() { echo "${0##*/}: $*" >&2; }
+die() { say "$@"; exit 1; }
+
+# Runs a command, and shows its output only if it fails.
+quietly() {
+  local output
+  output=$("$@" 2>&1) || die "failed: $*"$'\n'"$output"
+}
+
+# Runs apt-get, refreshing the package lists only if the first try fails.
+apt_get() {
+  local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -y -o DPkg::Lock::Timeout=300)
+  ((EUID == 0)) || apt=(sudo "${apt[@]}")
+  "${apt[@]}" "$@" &>/dev/null && return
+  quietly "${apt[@]}" update
+  quietly "${apt[@]}" "$@"
+}
+
+# need_debs PACKAGE...
+need_debs() {
+  local package missing=()
+  if ! type -P apt-get >/dev/null; then
+    say "no apt here; assuming that this system has its own $*"
+    return
+  fi
+  for package; do
+    [[ $(dpkg-query --show --showformat '${Status}' "$package" 2>/dev/null) == *" installed" ]] || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  say "installing with apt: ${missing[*]}"
+  apt_get install --no-install-recommends "${missing[@]}"
+}
+
+conda_client() { type -P micromamba || type -P mamba || type -P conda; }
+
+# conda_create FOLDER PACKAGE...
+conda_create() {
+  local client
+  client=$(conda_client) || die "micromamba, mamba or conda is needed to install ${*:2}"
+  quietly "$client" create --yes --prefix "$1" --override-channels --channel conda-forge "${@:2}"
+}
+
+# need_conda FOLDER PACKAGE...: a folder that holds other packages, or an interrupted install, is made anew.
+need_conda() {
+  [[ $(cat "$1/installed" 2>/dev/null) != "${*:2}" ]] || return 0
+  say "installing from conda-forge into $1: ${*:2}"
+  rm -rf "$1"
+  conda_create "$@"
+  echo "${*:2}" >"$1/installed"
+}

@@ -1,0 +1,57 @@
+"""Fixtures that need the testbed. A test that uses one gets the marker `cluster`."""
+
+import os
+import uuid
+from collections.abc import Iterator
+
+import boto3
+import pytest
+from botocore.config import Config
+
+from harness import ROOT, S3, TESTBED, Kubectl, environment_of_testbed, run
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+    for item in items:
+        if "testbed" in getattr(item, "fixturenames", ()):
+            item.add_marker(pytest.mark.cluster)
+
+
+@pytest.fixture(scope="session")
+def testbed() -> Iterator[dict[str, str]]:
+    """Starts Kubernetes and MinIO, and gives the environment that leads to them."""
+    state = run(TESTBED, "status").strip()
+    if state == "up" and os.environ.get("WEIR_REUSE_CLUSTER"):
+        yield environment_of_testbed()
+        return
+    if state == "up":
+        pytest.fail("the tests did not start the cluster that is up; take it down, or set WEIR_REUSE_CLUSTER=1")
+    if state != "down":
+        pytest.fail(f"{state}; leave these tests out with -m 'not cluster'")
+    try:
+        run(TESTBED, "up")
+        yield environment_of_testbed()
+    finally:
+        run(TESTBED, "down")
+
+
+@pytest.fixture
+def s3(testbed: dict[str, str]) -> S3:
+    client = boto3.client(
+        "s3",
+        endpoint_url=testbed["AWS_ENDPOINT_URL"],
+        aws_access_key_id=testbed["AWS_ACCESS_KEY_ID"],
+        aws_secret_access_key=testbed["AWS_SECRET_ACCESS_KEY"],
+        region_name=testbed["AWS_REGION"],
+        config=Config(proxies={}),
+    )
+    variables = {name: value for name, value in testbed.items() if name.startswith("AWS_")}
+    return S3(client, testbed["WEIR_S3_BUCKET"], uuid.uuid4().hex, variables)
+
+
+@pytest.fixture(scope="session")
+def cluster(testbed: dict[str, str]) -> Kubectl:
+    """The cluster with the image loaded and the chart installed, as after `make cluster`."""
+    run(ROOT / "scripts/deploy")
+    return Kubectl(testbed, "weir-system")

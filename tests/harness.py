@@ -1,0 +1,95 @@
+"""The testbed's services as tests use them: its S3 store and its Kubernetes API."""
+
+import json
+import os
+import subprocess
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+if TYPE_CHECKING:
+    from mypy_boto3_s3 import S3Client
+
+ROOT = Path(__file__).resolve().parent.parent
+TESTBED = ROOT / "tests/testbed/cluster"
+
+T = TypeVar("T")
+Json = dict[str, Any]
+
+
+class CommandFailed(Exception):
+    pass
+
+
+def run(*command: str | Path, env: dict[str, str] | None = None, stdin: str = "") -> str:
+    done = subprocess.run(command, env=env, input=stdin, capture_output=True, text=True, cwd=ROOT, timeout=1800)
+    if done.returncode:
+        raise CommandFailed(f"{' '.join(map(str, command))}\n{done.stdout}{done.stderr}")
+    return done.stdout
+
+
+def wait_for(what: str, probe: Callable[[], T | None], seconds: float = 120) -> T:
+    """Returns the probe's first true value. The limit only ends a test that hangs; it measures nothing."""
+    deadline = time.monotonic() + seconds
+    while not (value := probe()):
+        assert time.monotonic() < deadline, f"timed out waiting for {what}"
+        time.sleep(0.3)
+    return value
+
+
+def environment_of_testbed() -> dict[str, str]:
+    """This process's variables, with the testbed's in place of any that lead to another cluster or store."""
+    own = {name: value for name, value in os.environ.items() if not name.startswith(("AWS_", "KUBE", "HELM_"))}
+    exported = run("bash", "-ec", 'exports=$("$0" env); eval "$exports"; env -0', TESTBED, env=own)
+    return dict(entry.split("=", 1) for entry in exported.split("\0") if entry)
+
+
+@dataclass(frozen=True)
+class S3:
+    """One test's own folder in the testbed's bucket. Paths are relative to it."""
+
+    client: "S3Client"
+    bucket: str
+    prefix: str
+    env: dict[str, str]
+    """The `AWS_*` variables with which `weir` reaches the store."""
+
+    def url(self, path: str) -> str:
+        return f"s3://{self.bucket}/{self.prefix}/{path}"
+
+    def write(self, path: str, text: str) -> None:
+        self.client.put_object(Bucket=self.bucket, Key=f"{self.prefix}/{path}", Body=text.encode())
+
+    def read(self, path: str) -> str:
+        return self.client.get_object(Bucket=self.bucket, Key=f"{self.prefix}/{path}")["Body"].read().decode()
+
+    def files(self, folder: str) -> list[str]:
+        pages = self.client.get_paginator("list_objects_v2").paginate(
+            Bucket=self.bucket, Prefix=f"{self.prefix}/{folder}/"
+        )
+        return [file["Key"].removeprefix(f"{self.prefix}/") for page in pages for file in page.get("Contents", [])]
+
+    def committed_files(self, folder: str) -> list[str]:
+        """A filesystem sink's output, without what it has not committed yet."""
+        return [path for path in self.files(folder) if not any(part[0] in "._" for part in path.split("/"))]
+
+
+@dataclass(frozen=True)
+class Kubectl:
+    env: dict[str, str]
+    namespace: str
+
+    def __call__(self, *arguments: str, stdin: str = "") -> str:
+        return run("kubectl", "--namespace", self.namespace, *arguments, env=self.env, stdin=stdin)
+
+    def get(self, *arguments: str) -> Json:
+        found: Json = json.loads(self("get", *arguments, "--output", "json"))
+        return found
+
+    def items(self, *arguments: str) -> list[Json]:
+        return list(self.get(*arguments)["items"])
+
+    def apply(self, manifest: Json, *options: str) -> None:
+        self("apply", "--filename", "-", *options, stdin=json.dumps(manifest))
