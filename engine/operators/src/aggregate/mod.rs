@@ -1,11 +1,21 @@
 //! Aggregate functions, and aggregation by key with no window.
 
+mod accumulators;
+mod column;
+mod distinct;
+mod functions;
 mod group;
 mod registry;
+mod scalar;
 
+use std::sync::Arc;
+
+use arrow::datatypes::DataType;
 use weir_types::Column;
 
+pub use self::accumulators::Accumulators;
 pub use self::group::{Emit, GroupAggregate};
+pub(crate) use self::group::{keys_and_results, remove_empty};
 pub use self::registry::{AGGREGATES, AggregateDefinition, AggregateFunction};
 
 /// One aggregate of a query. Positions are those of input columns.
@@ -17,6 +27,13 @@ pub struct AggregateCall {
     pub arguments: Vec<usize>,
     /// The `BOOLEAN` column of `FILTER (WHERE ...)`.
     pub filter: Option<usize>,
+}
+
+impl AggregateCall {
+    /// Whether this is a plain `COUNT(*)`.
+    fn counts_rows(&self) -> bool {
+        self.arguments.is_empty() && self.filter.is_none()
+    }
 }
 
 /// What is grouped, and what is computed for each group. The input must come by `Partitioning::ByKey(keys)`.
@@ -38,10 +55,24 @@ impl Aggregation {
         self.keys.iter().map(|key| self.input[*key].clone()).chain(self.calls.iter().map(result)).collect()
     }
 
+    pub(crate) fn key_types(&self) -> Vec<DataType> {
+        self.keys.iter().map(|key| self.input[*key].sql_type.to_arrow()).collect()
+    }
+
+    pub(crate) fn new_accumulators(&self) -> impl Fn() -> Accumulators + Send + use<> {
+        let (calls, retracts) = (Arc::<[_]>::from(&self.calls[..]), self.input_retracts);
+        move || Accumulators::new(Arc::clone(&calls), retracts)
+    }
+
     /// Says how keys and accumulators are stored, with no names or positions.
     pub fn state_schema(&self) -> String {
         let keys: Vec<_> = self.keys.iter().map(|key| self.input[*key].sql_type.kind.to_string()).collect();
-        let call = |call: &AggregateCall| format!("{}{}", call.function, call.filter.map_or("", |_| " FILTER"));
+        let call = |call: &AggregateCall| {
+            let shares_with = |other: &AggregateCall| other.function.distinct && other.arguments == call.arguments;
+            let set = self.calls.iter().position(shares_with).filter(|_| call.function.distinct);
+            let set = set.map_or_else(String::new, |first| format!(" IN SET {first}"));
+            format!("{}{}{set}", call.function, call.filter.map_or("", |_| " FILTER"))
+        };
         let calls: Vec<_> = self.calls.iter().map(call).collect();
         let changes = if self.input_retracts { "changes" } else { "inserts" };
         format!("key ({}), accumulators of {changes} ({})", keys.join(", "), calls.join(", "))

@@ -1,5 +1,6 @@
 //! The built-in aggregate functions: their names, the arguments that they take, and Flink's result types.
 
+use arrow::datatypes::DataType;
 use weir_types::{SqlType, TypeKind};
 
 /// One entry of the function list.
@@ -15,7 +16,6 @@ pub struct AggregateDefinition {
 pub(super) enum Kind {
     Count,
     Sum,
-    Sum0,
     Avg,
     Min,
     Max,
@@ -31,6 +31,19 @@ pub(super) enum Kind {
     JsonObject { nulls: bool },
 }
 
+impl Kind {
+    /// Whether a NULL is a value to this function, rather than a row to pass over.
+    pub fn keeps_nulls(self) -> bool {
+        matches!(
+            self,
+            Self::SingleValue
+                | Self::ArrayAgg { nulls: true }
+                | Self::JsonArray { nulls: true }
+                | Self::JsonObject { nulls: true }
+        )
+    }
+}
+
 const fn define(name: &'static str, kind: Kind, signature: &'static str, doc: &'static str) -> AggregateDefinition {
     AggregateDefinition { name, signature, doc, kind }
 }
@@ -42,7 +55,6 @@ pub const AGGREGATES: &[AggregateDefinition] = &[
     define("COUNT", Kind::Count, "COUNT(* | value [, value]...)", "The number of rows in which no value is NULL."),
     define("APPROX_COUNT_DISTINCT", Kind::Count, "APPROX_COUNT_DISTINCT(value)", "The number of different values, exactly."),
     define("SUM", Kind::Sum, "SUM(number)", "The sum. Integers wrap round, and a decimal that overflows is NULL."),
-    define("SUM0", Kind::Sum0, "SUM0(number)", "The sum, or 0 if there are no values."),
     define("AVG", Kind::Avg, "AVG(number)", "The mean. That of integers is an integer, rounded towards zero."),
     define("MIN", Kind::Min, "MIN(value)", "The smallest value."),
     define("MAX", Kind::Max, "MAX(value)", "The largest value."),
@@ -105,11 +117,15 @@ impl AggregateFunction {
     /// `may_see_no_rows` is true under a `FILTER`, and with no `GROUP BY`.
     pub fn result_type(&self, may_see_no_rows: bool) -> SqlType {
         let nullable = match self.kind {
-            Kind::Count | Kind::Sum0 | Kind::Collect | Kind::JsonArray { .. } | Kind::JsonObject { .. } => false,
-            Kind::Percentile | Kind::SingleValue | Kind::ArrayAgg { .. } | Kind::Variance { sample: true, .. } => true,
+            Kind::Count | Kind::Collect | Kind::JsonArray { .. } | Kind::JsonObject { .. } => false,
+            Kind::Percentile | Kind::SingleValue | Kind::Variance { sample: true, .. } => true,
             _ => may_see_no_rows || self.arguments[0].nullable,
         };
         SqlType { kind: self.result.clone(), nullable }
+    }
+
+    pub(super) fn argument_types(&self) -> Vec<DataType> {
+        self.arguments.iter().map(SqlType::to_arrow).collect()
     }
 
     pub fn name(&self) -> &'static str {
@@ -136,11 +152,9 @@ fn result_kind(kind: Kind, arguments: &[SqlType]) -> Option<TypeKind> {
     let kinds: Vec<_> = arguments.iter().map(|argument| &argument.kind).collect();
     Some(match (kind, &kinds[..]) {
         (Kind::Count, _) => BigInt,
-        (Kind::Sum | Kind::Sum0, [Decimal { scale, .. }]) => Decimal { precision: 38, scale: *scale },
+        (Kind::Sum, [Decimal { scale, .. }]) => Decimal { precision: 38, scale: *scale },
         (Kind::Avg | Kind::Variance { .. }, [Decimal { scale, .. }]) => Decimal { precision: 38, scale: 6.max(*scale) },
-        (Kind::Sum | Kind::Sum0 | Kind::Avg | Kind::Variance { .. }, [number]) if is_number(number) => {
-            (*number).clone()
-        }
+        (Kind::Sum | Kind::Avg | Kind::Variance { .. }, [number]) if is_number(number) => (*number).clone(),
         (Kind::Min | Kind::Max, [Array(_) | Map(..) | Multiset(_) | Row(_)]) => return None,
         (Kind::Min | Kind::Max | Kind::FirstValue | Kind::LastValue | Kind::SingleValue, [value]) => (*value).clone(),
         (Kind::ListAgg, [_] | [_, _]) | (Kind::JsonArray { .. }, [_]) | (Kind::JsonObject { .. }, [_, _]) => {

@@ -1,12 +1,22 @@
 //! Windows of time: assigning rows to them, and aggregating each.
 
 mod assign;
+mod clocked;
+mod progress;
+mod session;
+mod session_assign;
+mod session_state;
+mod sliced;
 mod spec;
 
-use weir_runtime::StateDescriptor;
+use weir_runtime::{Operator, OperatorFactory, Result, StateDescriptor, TaskContext};
 use weir_types::Column;
 
 pub use self::assign::WindowAssign;
+use self::clocked::Clocked;
+use self::session::SessionWindows;
+pub use self::session_assign::SessionAssign;
+use self::sliced::Sliced;
 pub use self::spec::{Window, WindowKind, WindowTime, millis};
 use crate::aggregate::Aggregation;
 
@@ -35,6 +45,29 @@ impl WindowAggregate {
             WindowTime::Assigned { .. } => "assigned windows",
         };
         let schema = format!("{} of {clock}, {}", self.window, self.aggregation.state_schema());
-        vec![StateDescriptor { name: self.state_name.clone(), schema, needs_history: self.aggregation.input_retracts }]
+        let describe =
+            |name| StateDescriptor { name, schema: schema.clone(), needs_history: self.aggregation.input_retracts };
+        [self.state_name.clone()].into_iter().chain(self.second_state()).map(describe).collect()
+    }
+
+    fn second_state(&self) -> Option<String> {
+        let part = match (self.window.kind, self.time) {
+            (WindowKind::Tumble { .. }, _) | (_, WindowTime::Assigned { .. }) => return None,
+            (WindowKind::Hop { .. } | WindowKind::Cumulate { .. }, _) => "totals",
+            (WindowKind::Session { .. }, _) => "timers",
+        };
+        Some(format!("{}/{part}", self.state_name))
+    }
+}
+
+impl OperatorFactory for WindowAggregate {
+    fn create(&self, context: &TaskContext) -> Result<Box<dyn Operator>> {
+        let clock = (self.window, self.time);
+        match (self.window.kind, self.time) {
+            (WindowKind::Session { gap }, WindowTime::Event(_) | WindowTime::Processing) => {
+                Clocked::boxed(SessionWindows::new(self, gap, context)?, clock, &self.state_name, context)
+            }
+            _ => Clocked::boxed(Sliced::new(self, context)?, clock, &self.state_name, context),
+        }
     }
 }

@@ -1,0 +1,169 @@
+//! One aggregate's accumulators for all slots. A call through [`Accumulator`] handles a whole batch,
+//! and the loop inside it is compiled for each [`Fold`].
+
+use std::any::Any;
+
+use arrow::array::{Array, ArrayRef};
+use arrow::buffer::BooleanBuffer;
+use weir_runtime::{Result, RowKind};
+use weir_state::Malformed;
+use weir_state::keyed::Slot;
+
+/// Rows on their way into accumulators.
+#[derive(Clone, Copy)]
+pub(super) struct Rows<'a> {
+    /// Where each row goes. A row with `NO_SLOT` is passed over.
+    pub slots: &'a [Slot],
+    pub kinds: Option<&'a [RowKind]>,
+    /// The rows that pass the filter, if not all do.
+    pub selected: Option<&'a BooleanBuffer>,
+}
+
+impl Rows<'_> {
+    /// Calls `visit` with the state and the position of each selected row, and whether it adds.
+    #[inline]
+    pub fn for_each<S>(self, states: &mut [S], mut visit: impl FnMut(&mut S, usize, bool)) {
+        let mut visit = |slot: Slot, row: usize, adds: bool| {
+            if let Some(state) = states.get_mut(slot as usize) {
+                visit(state, row, adds);
+            }
+        };
+        let adds = |row: usize| self.kinds.is_none_or(|kinds| kinds[row].adds());
+        match (self.selected, self.kinds) {
+            (None, None) => self.slots.iter().enumerate().for_each(|(row, slot)| visit(*slot, row, true)),
+            (None, Some(_)) => self.slots.iter().enumerate().for_each(|(row, slot)| visit(*slot, row, adds(row))),
+            (Some(selected), _) => selected.set_indices().for_each(|row| visit(self.slots[row], row, adds(row))),
+        }
+    }
+}
+
+/// Narrows a selection to the rows in which none of `columns` is NULL.
+pub(super) fn without_nulls(selected: Option<&BooleanBuffer>, columns: &[ArrayRef]) -> Option<BooleanBuffer> {
+    let present = columns.iter().filter_map(|column| column.logical_nulls()).filter(|nulls| nulls.null_count() > 0);
+    present.map(|nulls| nulls.into_inner()).chain(selected.cloned()).reduce(|left, right| &left & &right)
+}
+
+/// Pairs of slots: one to read, and one to change.
+#[derive(Clone, Copy)]
+pub(super) struct Merge<'a> {
+    pub from: &'a [Slot],
+    pub into: &'a [Slot],
+    /// Takes out what an earlier merge put in. Only for accumulators that can subtract.
+    pub subtract: bool,
+}
+
+pub(super) trait Accumulator: Any + Send {
+    fn grow(&mut self, slots: usize);
+    fn reset(&mut self, slot: Slot);
+    /// Appends a form that says where it ends.
+    fn encode(&self, slot: Slot, out: &mut Vec<u8>);
+    /// Takes that form off the front of `input`.
+    fn decode(&mut self, slot: Slot, input: &mut &[u8]) -> Result<(), Malformed>;
+    fn heap_bytes(&self) -> usize;
+    fn fold(&mut self, arguments: &[ArrayRef], rows: Rows<'_>) -> Result<()>;
+    /// `other` is of the same function, and its rows count as the later ones.
+    fn merge(&mut self, other: &dyn Accumulator, merge: Merge<'_>) -> Result<()>;
+    fn can_subtract(&self) -> bool;
+    fn evaluate(&self, slots: &[Slot]) -> Result<ArrayRef>;
+}
+
+/// What an aggregate keeps for one group.
+pub(super) trait State: Default + Send + 'static {
+    const CAN_SUBTRACT: bool = false;
+
+    fn merge(&mut self, other: &Self, subtract: bool);
+    fn encode(&self, out: &mut Vec<u8>);
+    fn decode(input: &mut &[u8]) -> Result<Self, Malformed>;
+
+    /// Asked around each change, so it must take constant time.
+    #[inline]
+    fn heap_bytes(&self) -> usize {
+        0
+    }
+}
+
+/// An aggregate function, for one group at a time.
+pub(super) trait Fold: Send + 'static {
+    type State: State;
+    /// The arguments of a batch, in the form that `fold` reads.
+    type Values;
+
+    /// Those of the arguments in which a NULL makes the row count for nothing.
+    fn required<'a>(&self, arguments: &'a [ArrayRef]) -> &'a [ArrayRef] {
+        arguments
+    }
+
+    fn read(&self, arguments: &[ArrayRef]) -> Result<Self::Values>;
+    fn fold(state: &mut Self::State, values: &Self::Values, row: usize, adds: bool);
+    fn evaluate<'a>(&self, states: impl ExactSizeIterator<Item = &'a Self::State>) -> Result<ArrayRef>;
+}
+
+pub(super) struct Column<F: Fold> {
+    function: F,
+    states: Vec<F::State>,
+    /// The sum of the states' `heap_bytes`.
+    held: usize,
+}
+
+pub(super) fn column<F: Fold>(function: F) -> Box<dyn Accumulator> {
+    Box::new(Column { function, states: Vec::new(), held: 0 })
+}
+
+/// Changes a state and keeps `held` true. For a state with no heap, this compiles to the change alone.
+#[inline]
+fn change<S: State>(state: &mut S, held: &mut usize, change: impl FnOnce(&mut S)) {
+    let before = state.heap_bytes();
+    change(state);
+    *held = held.wrapping_add(state.heap_bytes().wrapping_sub(before));
+}
+
+impl<F: Fold> Accumulator for Column<F> {
+    fn grow(&mut self, slots: usize) {
+        self.states.resize_with(slots, F::State::default);
+    }
+
+    fn reset(&mut self, slot: Slot) {
+        change(&mut self.states[slot as usize], &mut self.held, |state| *state = F::State::default());
+    }
+
+    fn encode(&self, slot: Slot, out: &mut Vec<u8>) {
+        self.states[slot as usize].encode(out);
+    }
+
+    fn decode(&mut self, slot: Slot, input: &mut &[u8]) -> Result<(), Malformed> {
+        let decoded = F::State::decode(input)?;
+        change(&mut self.states[slot as usize], &mut self.held, |state| *state = decoded);
+        Ok(())
+    }
+
+    fn heap_bytes(&self) -> usize {
+        self.held + self.states.capacity() * size_of::<F::State>()
+    }
+
+    fn fold(&mut self, arguments: &[ArrayRef], rows: Rows<'_>) -> Result<()> {
+        let selected = without_nulls(rows.selected, self.function.required(arguments));
+        let (values, mut held) = (self.function.read(arguments)?, self.held);
+        Rows { selected: selected.as_ref(), ..rows }.for_each(&mut self.states, |state, row, adds| {
+            change(state, &mut held, |state| F::fold(state, &values, row, adds));
+        });
+        self.held = held;
+        Ok(())
+    }
+
+    fn merge(&mut self, other: &dyn Accumulator, merge: Merge<'_>) -> Result<()> {
+        let other: &Self = (other as &dyn Any).downcast_ref().expect("only equal functions are merged");
+        for (from, into) in merge.from.iter().zip(merge.into) {
+            let from = &other.states[*from as usize];
+            change(&mut self.states[*into as usize], &mut self.held, |state| state.merge(from, merge.subtract));
+        }
+        Ok(())
+    }
+
+    fn can_subtract(&self) -> bool {
+        F::State::CAN_SUBTRACT
+    }
+
+    fn evaluate(&self, slots: &[Slot]) -> Result<ArrayRef> {
+        self.function.evaluate(slots.iter().map(|slot| &self.states[*slot as usize]))
+    }
+}

@@ -1,0 +1,281 @@
+//! Aggregates `TUMBLE`, `HOP` and `CUMULATE` windows. A row is folded once, into its *slice*: the
+//! stretch of time between two window edges, which is a pane numbered by its start.
+//!
+//! A tumbling window is its slice. The others merge slices into a *total* as they close. A cumulating
+//! total, numbered by its window's start, takes over its slices. A hopping total is the sum of all
+//! slices before `merged_until`, from which those that expire are subtracted; where the functions
+//! cannot subtract, it is merged afresh for each window.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, UInt32Array};
+use arrow::datatypes::{DataType, SchemaRef};
+use weir_core::time::Millis;
+use weir_runtime::{BATCH_ROWS, Batch, JobError, Output, Result, Snapshot, TaskContext, rows};
+use weir_state::keyed::{KeyedState, NO_SLOT, ONLY_PANE, Pane, Slot};
+use weir_state::keys::Keys;
+use weir_types::arrow_schema;
+
+use super::clocked::OpenWindows;
+use super::progress::Progress;
+use super::{Window, WindowAggregate, WindowKind, WindowTime};
+use crate::aggregate::{Accumulators, keys_and_results, remove_empty};
+
+pub(super) struct Sliced {
+    /// Rows that have their window already come in slices of one millisecond, its last.
+    layout: Window,
+    slice_length: Millis,
+    slices: KeyedState<Accumulators>,
+    totals: Option<KeyedState<Accumulators>>,
+    can_subtract: bool,
+    merged_until: Millis,
+    emitter: Emitter,
+    key_columns: Vec<usize>,
+    keys: Keys,
+    slots: Vec<Slot>,
+}
+
+struct Emitter {
+    window: Window,
+    key_types: Vec<DataType>,
+    schema: SchemaRef,
+    is_assigned: bool,
+    /// The key that holds the start of an assigned window.
+    start_key: Option<usize>,
+}
+
+fn greatest_common_divisor(left: Millis, right: Millis) -> Millis {
+    if right == 0 { left } else { greatest_common_divisor(right, left % right) }
+}
+
+impl Sliced {
+    pub fn new(plan: &WindowAggregate, context: &TaskContext) -> Result<Self> {
+        let aggregation = &plan.aggregation;
+        let (layout, start_key) = match plan.time {
+            WindowTime::Assigned { start, .. } => (
+                Window { kind: WindowKind::Tumble { size: 1 }, ..plan.window },
+                aggregation.keys.iter().position(|key| *key == start),
+            ),
+            _ => (plan.window, None),
+        };
+        let open = |name: &str| context.keyed_state(name, aggregation.new_accumulators());
+        let mut totals = plan.second_state().as_deref().map(open).transpose()?;
+        if let (WindowKind::Hop { .. }, Some(totals)) = (layout.kind, &mut totals) {
+            // The subtasks that stored it may have merged different slices.
+            totals.drop_pane(ONLY_PANE);
+        }
+        Ok(Self {
+            layout,
+            slice_length: match layout.kind {
+                WindowKind::Hop { slide, size } => greatest_common_divisor(slide, size),
+                WindowKind::Tumble { size: length }
+                | WindowKind::Cumulate { step: length, .. }
+                | WindowKind::Session { gap: length } => length,
+            },
+            slices: open(&plan.state_name)?,
+            totals,
+            can_subtract: aggregation.new_accumulators()().can_subtract(),
+            merged_until: Millis::MIN,
+            emitter: Emitter {
+                window: plan.window,
+                key_types: aggregation.key_types(),
+                schema: arrow_schema(&plan.output_columns()),
+                is_assigned: matches!(plan.time, WindowTime::Assigned { .. }),
+                start_key,
+            },
+            key_columns: aggregation.keys.clone(),
+            keys: Keys::default(),
+            slots: Vec::new(),
+        })
+    }
+
+    /// The first window that holds a slice and ends after `after`.
+    fn first_window(&self, slice: Pane, after: Millis) -> Option<(Millis, Millis)> {
+        let from = slice.max(after);
+        // No window lasts longer than this, and the final watermark is too large to count with.
+        let (WindowKind::Tumble { size }
+        | WindowKind::Hop { size, .. }
+        | WindowKind::Cumulate { size, .. }
+        | WindowKind::Session { gap: size }) = self.layout.kind;
+        (from < slice + size).then(|| self.layout.windows_of(from).next())?.filter(|(start, _)| *start <= slice)
+    }
+
+    /// The first window with rows that ends after `after`.
+    fn next_window(&self, after: Millis) -> Option<(Millis, Millis)> {
+        let cumulating = self.totals.iter().filter(|_| matches!(self.layout.kind, WindowKind::Cumulate { .. }));
+        let first_of = |state: &KeyedState<_>| state.panes().find_map(|pane| self.first_window(pane, after));
+        cumulating.chain([&self.slices]).filter_map(first_of).min_by_key(|(_, end)| *end)
+    }
+
+    /// Folds rows of one slice, and says how many were too late.
+    fn fold(&mut self, slice: Pane, batch: &Batch, progress: &Progress) -> Result<usize> {
+        if self.first_window(slice, progress.closed_until()).is_none() {
+            let is_between_windows = self.first_window(slice, Millis::MIN).is_none();
+            return Ok(if is_between_windows { 0 } else { batch.len() });
+        }
+        rows::encode_keys(&batch.select(&self.key_columns), batch.len(), &mut self.keys);
+        let mut passed_over = Vec::new();
+        let total = self.totals.as_mut().filter(|_| slice < self.merged_until).map(|totals| (totals, ONLY_PANE));
+        for (state, pane) in [(&mut self.slices, slice)].into_iter().chain(total) {
+            let table = state.update(pane, &self.keys, &mut self.slots)?;
+            let looked_up = batch.kinds.as_ref().map(|_| self.slots.clone());
+            passed_over.iter().for_each(|row: &usize| self.slots[*row] = NO_SLOT);
+            table.entries.fold(batch, &mut self.slots)?;
+            if let Some(looked_up) = looked_up {
+                passed_over = (0..batch.len()).filter(|row| self.slots[*row] == NO_SLOT).collect();
+                remove_empty(table, &looked_up);
+            }
+            state.trim()?;
+        }
+        Ok(0)
+    }
+
+    /// Adds a slice to a total, or subtracts it.
+    fn merge(&mut self, slice: Pane, total: Pane, subtract: bool) -> Result<()> {
+        let totals = self.totals.as_mut().expect("overlapping windows have totals");
+        self.slices.scan(slice, |part, from| {
+            self.keys.clear();
+            from.iter().for_each(|slot| self.keys.push(part.key(*slot)));
+            let table = totals.update(total, &self.keys, &mut self.slots)?;
+            if subtract {
+                table.entries.subtract(&part.entries, from, &self.slots)?;
+                remove_empty(table, &self.slots);
+            } else {
+                table.entries.merge(&part.entries, from, &self.slots)?;
+            }
+            Ok(totals.trim()?)
+        })
+    }
+
+    fn slices_in(&self, start: Millis, end: Millis) -> Vec<Pane> {
+        let first = self.slices.next_pane(start);
+        std::iter::successors(first, |slice| self.slices.next_pane(slice + 1))
+            .take_while(|slice| *slice < end)
+            .collect()
+    }
+
+    fn emit_total(
+        &mut self,
+        total: Pane,
+        window: (Millis, Millis),
+        progress: &Progress,
+        out: &mut dyn Output,
+    ) -> Result<()> {
+        self.totals.as_mut().map_or(Ok(()), |totals| self.emitter.emit(totals, total, window, progress, out))
+    }
+
+    fn drop_total(&mut self, total: Pane) {
+        self.totals.iter_mut().for_each(|totals| totals.drop_pane(total));
+    }
+
+    fn close_window(
+        &mut self,
+        (start, end): (Millis, Millis),
+        progress: &Progress,
+        out: &mut dyn Output,
+    ) -> Result<()> {
+        match self.layout.kind {
+            WindowKind::Tumble { .. } | WindowKind::Session { .. } => {
+                self.emitter.emit(&mut self.slices, start, (start, end), progress, out)?;
+                self.slices.drop_pane(start);
+            }
+            WindowKind::Cumulate { size, .. } => {
+                for slice in self.slices_in(start, end) {
+                    self.merge(slice, start, false)?;
+                    self.slices.drop_pane(slice);
+                }
+                self.emit_total(start, (start, end), progress, out)?;
+                if end == start + size {
+                    self.drop_total(start);
+                }
+            }
+            WindowKind::Hop { slide, .. } => {
+                for slice in self.slices_in(self.merged_until, end) {
+                    self.merge(slice, ONLY_PANE, false)?;
+                }
+                self.emit_total(ONLY_PANE, (start, end), progress, out)?;
+                let keeps_total =
+                    self.can_subtract && self.slices.next_pane(start + slide).is_some_and(|slice| slice < end);
+                for slice in self.slices_in(start, end.min(start + slide)) {
+                    if keeps_total {
+                        self.merge(slice, ONLY_PANE, true)?;
+                    }
+                    self.slices.drop_pane(slice);
+                }
+                self.merged_until = if keeps_total { end } else { Millis::MIN };
+                if !keeps_total {
+                    self.drop_total(ONLY_PANE);
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Emitter {
+    fn emit(
+        &self,
+        state: &mut KeyedState<Accumulators>,
+        pane: Pane,
+        (mut start, end): (Millis, Millis),
+        progress: &Progress,
+        out: &mut dyn Output,
+    ) -> Result<()> {
+        if self.is_assigned {
+            start = self.window.windows_of(end - 1).next().map_or(start, |(start, _)| start);
+        }
+        state.scan::<JobError>(pane, |table, slots| {
+            let slots: Vec<_> =
+                slots.iter().copied().filter(|slot| !progress.closed_earlier(table.key(*slot), end)).collect();
+            slots.chunks(BATCH_ROWS).try_for_each(|slots| {
+                let mut columns = keys_and_results(table, slots, &self.key_types)?;
+                let [starts, ends, times] = self.window.arrays(vec![start; slots.len()], vec![end; slots.len()]);
+                let starts: ArrayRef = self.start_key.map_or(starts, |key| Arc::clone(&columns[key]));
+                columns.extend([starts, ends, times]);
+                out.push(Batch::new(Arc::clone(&self.schema), columns, slots.len(), None)?)
+            })
+        })
+    }
+}
+
+impl OpenWindows for Sliced {
+    fn add(&mut self, batch: &Batch, times: &[Millis], progress: &Progress) -> Result<usize> {
+        let (layout, length) = (self.layout, self.slice_length);
+        let mut slice = layout.floor(times[0], length);
+        if times.iter().all(|time| (slice..slice + length).contains(time)) {
+            return self.fold(slice, batch, progress);
+        }
+        let with_slice = |(time, row): (&Millis, u32)| {
+            if !(slice..slice + length).contains(time) {
+                slice = layout.floor(*time, length);
+            }
+            (slice, row)
+        };
+        let mut rows: Vec<_> = times.iter().zip(0..).map(with_slice).collect();
+        rows.sort_by_key(|(slice, _)| *slice);
+        let sorted = batch.take(&UInt32Array::from_iter_values(rows.iter().map(|(_, row)| *row)))?;
+        let (mut done, mut late) = (0, 0);
+        for run in rows.chunk_by(|left, right| left.0 == right.0) {
+            late += self.fold(run[0].0, &sorted.slice(done, run.len()), progress)?;
+            done += run.len();
+        }
+        Ok(late)
+    }
+
+    fn next_end(&self, progress: &Progress) -> Option<Millis> {
+        self.next_window(progress.closed_until()).map(|(_, end)| end)
+    }
+
+    fn close(&mut self, until: Millis, progress: &Progress, out: &mut dyn Output) -> Result<()> {
+        let mut after = progress.closed_until();
+        while let Some(window) = self.next_window(after).filter(|(_, end)| *end <= until) {
+            self.close_window(window, progress, out)?;
+            after = window.1;
+        }
+        Ok(())
+    }
+
+    fn snapshot(&mut self, snapshot: &mut Snapshot) -> Result<()> {
+        self.totals.iter_mut().chain([&mut self.slices]).try_for_each(|state| snapshot.keyed(state))
+    }
+}
