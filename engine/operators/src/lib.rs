@@ -3,9 +3,12 @@
 
 pub mod aggregate;
 mod calc;
+pub mod join;
+mod normalize;
 mod union;
 pub mod window;
 
 
 pub use self::calc::{Calc, evaluate, evaluate_condition};
+pub use self::normalize::Normalize;
 pub use self::union::Union;

@@ -155,6 +155,17 @@ pub fn decode<'a>(types: &[DataType], rows: impl IntoIterator<Item = &'a [u8]>) 
     types.iter().map(|data_type| take_column(data_type, &mut rows)).collect()
 }
 
+/// Passes over one value at the front of each row.
+pub fn skip_column(data_type: &DataType, rows: &mut [&[u8]]) -> Result<(), Malformed> {
+    let width =
+        if matches!(data_type, DataType::Null | DataType::Boolean) { Some(0) } else { data_type.primitive_width() };
+    rows.iter_mut().try_for_each(|row| match width {
+        Some(width) if varint::take_array(row)? != [0] => row.split_off(..width).map(drop).ok_or(Malformed),
+        Some(_) => Ok(()),
+        None => varint::take_optional_bytes(row).map(drop),
+    })
+}
+
 /// Takes one value off the front of each row.
 pub fn take_column(data_type: &DataType, rows: &mut [&[u8]]) -> Result<ArrayRef> {
     let mut nulls = NullBufferBuilder::new(rows.len());
@@ -301,6 +312,11 @@ mod tests {
             let columns: Vec<_> = (0..3).map(|_| random_column(&mut random, 20, 3).slice(start, 10)).collect();
             let types: Vec<_> = columns.iter().map(|column| column.data_type().clone()).collect();
             assert_eq!(decode(&types, encoded(&columns).iter()).unwrap(), columns);
+
+            let rows = encoded(&columns);
+            let mut rows: Vec<_> = rows.iter().collect();
+            skip_column(&types[0], &mut rows).unwrap();
+            assert_eq!(decode(&types[1..], rows).unwrap(), columns[1..]);
         }
     }
 }

@@ -82,6 +82,9 @@ impl<E: Entries> KeyedState<E> {
         for part in state.chain.files().to_vec() {
             file::read(&part, folder, |pane, entries| state.apply(pane, entries))?;
         }
+        // A pane that holds only other subtasks' keys would never be dropped here, and so would keep its files.
+        let named: Vec<_> = state.chain.files().iter().flat_map(|file| file.panes.iter().copied()).collect();
+        named.into_iter().filter(|pane| !state.panes.contains_key(pane)).for_each(|pane| state.chain.drop_pane(pane));
         Ok(state)
     }
 

@@ -1,0 +1,195 @@
+//! `FOR SYSTEM_TIME AS OF`: joins each left row to the version of the right row that was valid at
+//! the left row's event time.
+//!
+//! A left row waits, in a pane of time, until the watermark says that all versions up to its time
+//! have come. It is then emitted once, with its own change kind. A version is kept until the
+//! watermark reaches the next.
+
+use weir_core::time::Millis;
+use weir_runtime::{Batch, Operator, OperatorFactory, Output, Result, RowKind, Snapshot, StateDescriptor, TaskContext};
+use weir_state::keyed::{KeyedState, NO_SLOT, ONLY_PANE, Pane, Slot, Timers, Values};
+use weir_state::keys::{ByteRows, Keys};
+
+use super::layout::{Arrived, Layout};
+use super::pages::Note;
+use super::probe::{Pairs, Probe};
+use super::store::Store;
+use super::versions::Versions;
+use super::{Join, LEFT, RIGHT};
+use crate::window::millis;
+
+const PANE_BITS: u32 = 10;
+
+/// A waiting row has no matches to count, and that note holds its change kind, or else [`EMITTED`].
+const KIND: Note = Note::Matches;
+const EMITTED: u64 = u64::MAX;
+
+/// An inner or left join whose keys are the right input's primary key.
+#[derive(Clone, Debug)]
+pub struct TemporalJoin {
+    pub join: Join,
+    /// Each input's event-time column.
+    pub event_times: [usize; 2],
+    /// Whether to ignore a version that is older than its key's latest, as a view that keeps the
+    /// last row of each key does.
+    pub only_newer_versions: bool,
+}
+
+impl TemporalJoin {
+    /// For `Node::states`.
+    pub fn states(&self) -> Vec<StateDescriptor> {
+        vec![
+            self.join.state(LEFT, "waiting", false),
+            self.join.state(RIGHT, "versioned", true),
+            self.join.timers(RIGHT),
+        ]
+    }
+}
+
+impl OperatorFactory for TemporalJoin {
+    fn create(&self, context: &TaskContext) -> Result<Box<dyn Operator>> {
+        Ok(Box::new(TemporalJoinOperator {
+            layout: Layout::new(&self.join),
+            event_times: self.event_times,
+            only_newer_versions: self.only_newer_versions,
+            waiting: Store::open(context, &self.join.inputs[LEFT].state_name, Note::Stamp.count())?,
+            versions: context.keyed_state(&self.join.inputs[RIGHT].state_name, Values::default)?,
+            timers: Timers::new(context.keyed_state(&self.join.timers(RIGHT).name, Values::default)?),
+            encoded: ByteRows::default(),
+            slots: Vec::new(),
+        }))
+    }
+}
+
+struct TemporalJoinOperator {
+    layout: Layout,
+    event_times: [usize; 2],
+    only_newer_versions: bool,
+    waiting: Store,
+    versions: KeyedState<Values<Versions>>,
+    /// When each key has a version to forget.
+    timers: Timers,
+    encoded: ByteRows,
+    slots: Vec<Slot>,
+}
+
+impl TemporalJoinOperator {
+    fn add_waiting(&mut self, arrived: &Arrived, times: &[Millis]) -> Result<()> {
+        // A key with a NULL finds no version, so such a row waits like any other.
+        let mut lookups: Vec<_> = times.iter().zip(0..).map(|(time, row)| (time >> PANE_BITS, row)).collect();
+        lookups.sort_by_key(|(pane, _)| *pane);
+        let notes = |row: usize| [arrived.kind(row) as u64, times[row] as u64];
+        self.waiting.append(&lookups, (&arrived.keys, &self.encoded), notes)?;
+        Ok(self.waiting.state.trim()?)
+    }
+
+    /// The row before an update has the old version's time, and says nothing new.
+    fn add_versions(&mut self, arrived: &Arrived, times: &[Millis]) -> Result<()> {
+        let is_version = |row: &usize| arrived.can_match(*row) && arrived.kind(*row) != RowKind::UpdateBefore;
+        let mut keys = Keys::default();
+        (0..arrived.len).filter(is_version).for_each(|row| keys.push_from(&arrived.keys, row));
+        let table = self.versions.update(ONLY_PANE, &keys, &mut self.slots)?;
+        let mut timers = Vec::new();
+        for ((row, slot), key) in (0..arrived.len).filter(is_version).zip(&self.slots).zip(0..) {
+            let versions = table.entries.get_mut(*slot);
+            if self.only_newer_versions && versions.latest_time() > Some(times[row]) {
+                continue;
+            }
+            versions.set(times[row], arrived.kind(row).adds().then(|| self.encoded.get(row)));
+            if versions.has_history() {
+                timers.push((times[row], key));
+                // A version that comes out of order ends when a later one, which may have no timer, begins.
+                timers.extend(versions.next_time(times[row]).map(|time| (time, key)));
+            }
+        }
+        self.timers.set(&keys, &mut timers)?;
+        Ok(self.versions.trim()?)
+    }
+
+    /// Emits the rows of a pane that are due, those of each key in the order in which they came.
+    fn emit_due(&mut self, pane: Pane, watermark: Millis, out: &mut dyn Output) -> Result<()> {
+        let is_whole = pane << PANE_BITS | ((1 << PANE_BITS) - 1) <= watermark;
+        let keys = self.waiting.keys(pane)?;
+        let lookups: Vec<_> = (0..keys.len() as u32).map(|key| (pane, key)).collect();
+        let is_due = |_, record: &[u8]| KIND.read(record) != EMITTED && Note::Stamp.read(record) as Millis <= watermark;
+        let (mut probe, mut due) = (Probe::new(&keys, &lookups), Pairs::new());
+        while probe.fill(&mut self.waiting, &mut due, is_due)? {
+            if !due.is_empty() {
+                self.emit(&keys, &due, out)?;
+            }
+            if !is_whole {
+                due.iter().for_each(|(_, place)| self.waiting.set_note(*place, KIND, EMITTED));
+            }
+        }
+        if is_whole {
+            self.waiting.state.drop_pane(pane);
+        }
+        Ok(self.waiting.state.trim()?)
+    }
+
+    fn emit(&mut self, keys: &Keys, due: &Pairs, out: &mut dyn Output) -> Result<()> {
+        let by_key = || due.chunk_by(|left, right| left.0 == right.0);
+        let mut due_keys = Keys::default();
+        by_key().for_each(|run| due_keys.push_from(keys, run[0].0 as usize));
+        let table = self.versions.find(ONLY_PANE, &due_keys, &mut self.slots)?;
+        let mut found = Vec::with_capacity(due.len());
+        for (run, slot) in by_key().zip(&self.slots) {
+            let versions = (*slot != NO_SLOT).then(|| table.entries.get(*slot));
+            let time = |place| Note::Stamp.read(self.waiting.record(place)) as Millis;
+            found.extend(run.iter().map(|(_, place)| versions?.at(time(*place))));
+        }
+
+        let arrived = self.layout.recall(LEFT, due_keys, due.iter().map(|(_, at)| self.waiting.row(*at)).collect())?;
+        let candidates = found.iter().zip(0..).filter_map(|(version, row)| Some((row, (*version)?)));
+        if let Some(passed) = self.layout.test(&arrived, candidates)? {
+            let tested = found.iter_mut().filter(|version| version.is_some()).zip(passed.values());
+            tested.filter(|(_, passed)| !passed).for_each(|(version, _)| *version = None);
+        }
+        let unmatched = self.layout.kind.keeps_unmatched(LEFT).then_some(&self.layout.null_row[..]);
+        let pairs = found.into_iter().zip(0..).filter_map(|(version, row)| Some((row, version.or(unmatched)?)));
+        let (rows, versions): (Vec<u32>, _) = pairs.unzip();
+        let kind = |row: &u32| RowKind::ALL[KIND.read(self.waiting.record(due[*row as usize].1)) as usize % 4];
+        let kinds: Vec<_> = rows.iter().map(kind).collect();
+        if !rows.is_empty() {
+            out.push(self.layout.output(&arrived, rows, versions, &kinds)?)?;
+        }
+        Ok(self.versions.trim()?)
+    }
+
+    fn forget_versions(&mut self, watermark: Millis) -> Result<()> {
+        let mut keys = Keys::default();
+        while self.timers.take_due(watermark, &mut keys)? {
+            let table = self.versions.update(ONLY_PANE, &keys, &mut self.slots)?;
+            for slot in &self.slots {
+                let versions = table.entries.get_mut(*slot);
+                versions.forget_before(watermark);
+                if versions.latest_time().is_none() {
+                    table.remove(*slot);
+                }
+            }
+            self.versions.trim()?;
+        }
+        Ok(())
+    }
+}
+
+impl Operator for TemporalJoinOperator {
+    fn process(&mut self, side: usize, batch: Batch, _: &mut dyn Output) -> Result<()> {
+        let (arrived, times) = (self.layout.arrive(side, &batch), millis(&batch, self.event_times[side])?);
+        arrived.encode(&mut self.encoded);
+        if side == LEFT { self.add_waiting(&arrived, &times) } else { self.add_versions(&arrived, &times) }
+    }
+
+    fn advance_watermark(&mut self, watermark: Millis, out: &mut dyn Output) -> Result<Millis> {
+        let begun: Vec<_> = self.waiting.state.panes().take_while(|pane| *pane <= watermark >> PANE_BITS).collect();
+        begun.into_iter().try_for_each(|pane| self.emit_due(pane, watermark, out))?;
+        self.forget_versions(watermark)?;
+        Ok(watermark)
+    }
+
+    fn snapshot(&mut self, snapshot: &mut Snapshot) -> Result<()> {
+        snapshot.keyed(&mut self.waiting.state)?;
+        snapshot.keyed(&mut self.versions)?;
+        snapshot.keyed(self.timers.state())
+    }
+}
