@@ -60,6 +60,8 @@ pub struct World {
     /// Whether the user has asked for state to be dropped since the last checkpoint of the current revision.
     may_drop_state: bool,
     pub savepoints_hang: bool,
+    /// Whether the network keeps the operator from its JobManagers.
+    pub cut_off: bool,
     pub reasons: Vec<&'static str>,
     pub random: fastrand::Rng,
     generation: i64,
@@ -78,6 +80,7 @@ impl World {
             committed: 0,
             may_drop_state: false,
             savepoints_hang: false,
+            cut_off: false,
             reasons: Vec::new(),
             random: fastrand::Rng::with_seed(seed),
             generation: 1,
@@ -217,7 +220,7 @@ impl World {
             frozen: blueprint.map(|blueprint| Frozen { blueprint: blueprint.clone(), token: String::new() }),
             has_service: self.has_service,
             pods: self.pods.iter().map(|pod| pod.view.clone()).collect(),
-            job: process.filter(|_| blueprint.is_some()).map(|(job, _)| job),
+            job: process.filter(|_| blueprint.is_some() && !self.cut_off).map(|(job, _)| job),
             ..Observed::default()
         }
     }

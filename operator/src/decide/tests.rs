@@ -58,6 +58,8 @@ impl World {
             (10, Some(pod)) => self.pods[pod].view.dead = true,
             // The operator is down.
             (11..15, _) => (0..15).for_each(|_| self.tick()),
+            (15, _) => self.cut_off = true,
+            (16..18, _) => self.cut_off = false,
             _ => {}
         }
     }
@@ -73,6 +75,7 @@ fn no_run_of_edits_faults_and_crashes_after_every_action_loses_state_or_needs_a_
             world.operate(actions);
             world.tick();
         }
+        world.cut_off = false;
         world.settle_on(run("last", "s3://b", Savepoint));
         world.run_for(A_WHILE);
         let (_, lifecycle, reason) = world.summary();
