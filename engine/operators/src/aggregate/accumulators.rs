@@ -13,6 +13,7 @@ use weir_state::{Malformed, varint};
 
 use super::column::{Accumulator, Merge, Rows, without_nulls};
 use super::distinct::{self, MOST_SHARERS, Sets};
+use super::registry::Kind;
 use super::{AggregateCall, functions};
 
 pub struct Accumulators {
@@ -131,7 +132,8 @@ impl Accumulators {
             }
         }
         for (own, other) in self.distinct.iter_mut().zip(&other.distinct) {
-            let (values, slots, marks) = other.sets.contents(merge)?;
+            let shows_order = own.sharers.iter().any(|sharer| self.calls[*sharer].function.kind != Kind::Count);
+            let (values, slots, marks) = other.sets.contents(merge, shows_order)?;
             if !slots.is_empty() {
                 own.fold(&mut self.columns, &values, Rows { slots: &slots, kinds: None, selected: None }, marks)?;
             }

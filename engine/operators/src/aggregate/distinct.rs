@@ -28,8 +28,9 @@ pub(super) trait Sets: Send {
     fn heap_bytes(&self) -> usize;
     /// Adds or takes away each row's mark, and replaces it by the bits of the aggregates that must see the row.
     fn mark(&mut self, arguments: &[ArrayRef], rows: Rows<'_>, marks: &mut [u64]) -> Result<()>;
-    /// The values and marks of the slots to merge from, each with the slot to merge into.
-    fn contents(&self, merge: Merge<'_>) -> Result<(Vec<ArrayRef>, Vec<Slot>, Vec<u64>)>;
+    /// The values and marks of the slots to merge from, each with the slot to merge into. Unless they are
+    /// `sorted`, their order depends on each set's history.
+    fn contents(&self, merge: Merge<'_>, sorted: bool) -> Result<(Vec<ArrayRef>, Vec<Slot>, Vec<u64>)>;
 }
 
 /// With `keeps_nulls`, NULL is a value like any other.
@@ -123,16 +124,22 @@ impl<T: Scalar + ?Sized> Sets for SetsOf<T> {
         Ok(())
     }
 
-    fn contents(&self, merge: Merge<'_>) -> Result<(Vec<ArrayRef>, Vec<Slot>, Vec<u64>)> {
-        let sets = || merge.from.iter().map(|slot| &self.sets[*slot as usize]);
-        let values = sets().flatten().map(|(value, _)| Some(value.borrow()));
+    fn contents(&self, merge: Merge<'_>, sorted: bool) -> Result<(Vec<ArrayRef>, Vec<Slot>, Vec<u64>)> {
+        let (mut all, mut slots) = (Vec::new(), Vec::new());
+        for (from, into) in merge.from.iter().zip(merge.into) {
+            all.extend(&self.sets[*from as usize]);
+            if sorted {
+                all[slots.len()..].sort_unstable();
+            }
+            slots.resize(all.len(), *into);
+        }
+        let values = all.iter().map(|(value, _)| Some(value.borrow()));
         let columns = match self.keeps_nulls {
             true => {
                 rows::decode(&self.types, T::array(&DataType::Binary, values)?.as_binary::<i32>().iter().flatten())?
             }
             false => T::arrays(&self.types, values)?,
         };
-        let slots = sets().zip(merge.into).flat_map(|(set, slot)| std::iter::repeat_n(*slot, set.len()));
-        Ok((columns, slots.collect(), sets().flatten().map(|(_, mark)| *mark).collect()))
+        Ok((columns, slots, all.iter().map(|(_, mark)| *mark).collect()))
     }
 }

@@ -5,8 +5,12 @@ mod column;
 mod distinct;
 mod functions;
 mod group;
+#[cfg(test)]
+pub(crate) mod model;
 mod registry;
 mod scalar;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 

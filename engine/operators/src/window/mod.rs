@@ -8,6 +8,8 @@ mod session_assign;
 mod session_state;
 mod sliced;
 mod spec;
+#[cfg(test)]
+mod tests;
 
 use weir_runtime::{Operator, OperatorFactory, Result, StateDescriptor, TaskContext};
 use weir_types::Column;

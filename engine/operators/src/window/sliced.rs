@@ -109,14 +109,18 @@ impl Sliced {
 
     /// Folds rows of one slice, and says how many were too late.
     fn fold(&mut self, slice: Pane, batch: &Batch, progress: &Progress) -> Result<usize> {
-        if self.first_window(slice, progress.closed_until()).is_none() {
+        let Some((start, end)) = self.first_window(slice, progress.closed_until()) else {
             let is_between_windows = self.first_window(slice, Millis::MIN).is_none();
             return Ok(if is_between_windows { 0 } else { batch.len() });
-        }
+        };
         rows::encode_keys(&batch.select(&self.key_columns), batch.len(), &mut self.keys);
+        // Where a slice has been merged already, its total takes the rows.
+        let (own, total) = match self.layout.kind {
+            WindowKind::Cumulate { step, .. } if slice + step < end => (None, Some(start)),
+            _ => (Some((&mut self.slices, slice)), (slice < self.merged_until).then_some(ONLY_PANE)),
+        };
         let mut passed_over = Vec::new();
-        let total = self.totals.as_mut().filter(|_| slice < self.merged_until).map(|totals| (totals, ONLY_PANE));
-        for (state, pane) in [(&mut self.slices, slice)].into_iter().chain(total) {
+        for (state, pane) in own.into_iter().chain(self.totals.as_mut().zip(total)) {
             let table = state.update(pane, &self.keys, &mut self.slots)?;
             let looked_up = batch.kinds.as_ref().map(|_| self.slots.clone());
             passed_over.iter().for_each(|row: &usize| self.slots[*row] = NO_SLOT);
