@@ -5,22 +5,30 @@
 //! then narrowed to the columns that the query needs with [`TableSource::scan`].
 
 mod blackhole;
+mod datagen;
+mod filesystem;
+pub mod format;
+mod java_text;
+mod print;
 mod registry;
 mod table;
 
-pub use self::registry::{commit, sink, source};
+use regex::Regex;
+use weir_core::config::{ConfigError, Options};
+use weir_runtime::{JobError, Result};
+
+pub use self::filesystem::Overwrite;
+pub use self::print::changelog_json_sink;
+pub use self::registry::{commit, overwriting_sink, sink, source};
 pub use self::table::{Changes, Projection, TableSink, TableSource, TableSpec};
 
-/// Prints each change as `{"op":"+I","row":{...}}` on standard output.
-pub fn changelog_json_sink(
-    _columns: &[weir_types::Column],
-    _settings: &weir_core::config::Settings,
-) -> std::sync::Arc<dyn weir_runtime::Sink> {
-    struct Refusal;
-    impl weir_runtime::Sink for Refusal {
-        fn open(&self, _: &weir_runtime::TaskContext) -> weir_runtime::Result<Box<dyn weir_runtime::SinkWriter>> {
-            Err(weir_runtime::JobError::definition("JSON output is not built yet"))
-        }
-    }
-    std::sync::Arc::new(Refusal)
+/// Reads back what a connector put in a snapshot.
+fn stored<T: serde::de::DeserializeOwned>(value: &serde_json::Value) -> Result<T> {
+    T::deserialize(value).map_err(|error| JobError::definition(format!("a connector's state cannot be read: {error}")))
+}
+
+/// An option's regular expression, which must match the whole of a text.
+fn whole_match_option(options: &Options, key: &str) -> Result<Option<Regex>, ConfigError> {
+    let compile = |pattern: String| Regex::new(&pattern).and_then(|_| Regex::new(&format!("^(?:{pattern})$")));
+    options.get(key)?.map(compile).transpose().map_err(|_| options.invalid(key, "a regular expression"))
 }

@@ -44,8 +44,12 @@ pub struct TableSource {
     pub bounded: bool,
     /// The keys that `METADATA FROM` may name, each with the type that the source gives it.
     pub metadata: Vec<Column>,
-    pub(crate) scanner: Box<dyn Fn(&Projection) -> Arc<dyn Source> + Send + Sync>,
+    /// `scan.parallelism`, which overrides the job's.
+    pub parallelism: Option<usize>,
+    pub(crate) scanner: Box<Scanner>,
 }
+
+type Scanner = dyn Fn(&Projection) -> Arc<dyn Source> + Send + Sync;
 
 /// The columns of a source's batches: `columns`, and then `metadata`. Both may be empty.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -57,6 +61,16 @@ pub struct Projection {
 }
 
 impl TableSource {
+    pub(crate) fn new(
+        identity: String,
+        emits: Changes,
+        bounded: bool,
+        metadata: Vec<Column>,
+        scanner: impl Fn(&Projection) -> Arc<dyn Source> + Send + Sync + 'static,
+    ) -> Self {
+        Self { identity, emits, bounded, metadata, parallelism: None, scanner: Box::new(scanner) }
+    }
+
     /// The position in [`Self::metadata`] of a key, or an error that lists the keys.
     pub fn metadata_position(&self, key: &str) -> Result<usize, ConfigError> {
         self.metadata.iter().position(|column| column.name == key).ok_or_else(|| {
@@ -79,5 +93,13 @@ pub struct TableSink {
     /// The connector and what it writes, as written and free of secrets, for naming state.
     pub identity: String,
     pub accepts: Changes,
+    /// `sink.parallelism`, which overrides the job's.
+    pub parallelism: Option<usize>,
     pub sink: Arc<dyn Sink>,
+}
+
+impl TableSink {
+    pub(crate) fn new(identity: String, accepts: Changes, sink: impl Sink + 'static) -> Self {
+        Self { identity, accepts, parallelism: None, sink: Arc::new(sink) }
+    }
 }

@@ -1,14 +1,12 @@
 //! The `blackhole` connector, which receives every row and keeps none.
 
-use std::sync::Arc;
-
 use weir_core::config::{ConfigError, Settings};
 use weir_runtime::{Batch, Result, Sink, SinkWriter, TaskContext};
 
 use crate::{Changes, TableSink, TableSpec};
 
 pub(crate) fn sink(_: &TableSpec, _: &Settings) -> Result<TableSink, ConfigError> {
-    Ok(TableSink { identity: "blackhole".to_owned(), accepts: Changes::All, sink: Arc::new(Blackhole) })
+    Ok(TableSink::new("blackhole".to_owned(), Changes::All, Blackhole))
 }
 
 struct Blackhole;

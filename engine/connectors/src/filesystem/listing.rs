@@ -1,0 +1,114 @@
+//! Finds a table's files, each once.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::{Value as Json, json};
+use weir_runtime::source::{Split, SplitEnumerator};
+use weir_runtime::{JobError, Result};
+use weir_state::store::{Listed, block_on};
+
+use super::FileTable;
+use super::reader::Position;
+use crate::stored;
+
+/// A file with rows, by its path below the table. That is empty if the table is one file.
+type Found = (String, Listed);
+
+pub struct FileEnumerator {
+    table: Arc<FileTable>,
+    /// Whether the order of files changes the result, so that the oldest must come first.
+    holds_changes: bool,
+    /// The size of each file that was handed out. With none, there has been no discovery.
+    seen: Option<BTreeMap<String, u64>>,
+}
+
+impl FileEnumerator {
+    pub fn new(table: Arc<FileTable>, holds_changes: bool, restored: Option<Json>) -> Result<Self> {
+        Ok(Self { table, holds_changes, seen: restored.as_ref().map(stored).transpose()? })
+    }
+
+    /// Returns nothing if the path does not exist. An empty file is left for when it has been filled.
+    fn list(&self) -> Result<Option<Vec<Found>>> {
+        let root = &self.table.root;
+        let is_folder = match root.local_path().map(std::fs::metadata) {
+            Some(Ok(found)) if !found.is_dir() && !found.is_file() => {
+                return Err(JobError::input(format!("{root} is neither a file nor a folder")));
+            }
+            Some(Err(error)) if error.kind() == std::io::ErrorKind::NotFound => return Ok(None),
+            Some(found) => found.map_err(super::failed_to("read", root))?.is_dir(),
+            None => root.parent().is_none(),
+        };
+        let files = match if is_folder { None } else { block_on(root.stat())? } {
+            Some(file) if file.size > 0 || root.local_path().is_some() => vec![file],
+            // Some tools mark a folder in S3 with an empty object.
+            marker => block_on(root.list())?.into_iter().chain(marker).collect(),
+        };
+        let exists = is_folder || !files.is_empty();
+        let named = files.into_iter().filter_map(|file| Some((file.location.relative_to(root)?.to_owned(), file)));
+        Ok(exists.then(|| named.filter(|(name, file)| file.size > 0 && self.is_wanted(name)).collect()))
+    }
+
+    fn is_wanted(&self, name: &str) -> bool {
+        let FileTable { root, partitioning, path_filter, .. } = &*self.table;
+        // As in Flink, a folder that matches brings all that is in it.
+        let matches = |filter: &regex::Regex| {
+            let ends = name.match_indices('/').map(|(at, _)| at).chain([0, name.len()]);
+            ends.map(|end| root.child(&name[..end])).any(|path| filter.is_match(&super::source::bare_path(&path)))
+        };
+        !name.split('/').any(|part| partitioning.hides(part)) && path_filter.as_ref().is_none_or(matches)
+    }
+
+    fn list_new(&mut self) -> Result<Vec<Found>> {
+        let mut files = self.list()?.unwrap_or_default();
+        let seen = self.seen.get_or_insert_default();
+        files.retain(|(name, file)| {
+            let Some(size) = seen.get_mut(name) else { return true };
+            if std::mem::replace(size, file.size) != file.size {
+                let file = &file.location;
+                tracing::warn!("{file} has changed, but is not read again; move files into the folder when complete");
+            }
+            false
+        });
+        Ok(files)
+    }
+
+    /// A listing is not atomic: it may show a file and miss an older one. A second listing has
+    /// every file that is no newer than those of the first.
+    fn watch(&mut self) -> Result<Vec<Found>> {
+        let Some(newest) = self.list_new()?.iter().map(|(_, file)| file.modified).max() else { return Ok(Vec::new()) };
+        Ok(self.list_new()?.into_iter().filter(|(_, file)| file.modified <= newest).collect())
+    }
+}
+
+impl SplitEnumerator for FileEnumerator {
+    fn discover(&mut self) -> Result<Vec<Split>> {
+        let is_watched = self.table.monitor_interval.is_some();
+        let mut files = match &self.seen {
+            _ if is_watched => self.watch()?,
+            Some(_) => Vec::new(),
+            None => self.list()?.ok_or_else(|| {
+                JobError::input(format!("{} does not exist; check the table's `path`", self.table.root))
+            })?,
+        };
+        let age = |file: &Listed| (is_watched || self.holds_changes).then_some(file.modified);
+        files
+            .sort_unstable_by(|(a, first), (b, second)| (age(first), name_order(a)).cmp(&(age(second), name_order(b))));
+        self.seen.get_or_insert_default().extend(files.iter().map(|(name, file)| (name.clone(), file.size)));
+        Ok(files.into_iter().map(|(name, file)| Position::start_of(&file).split(name.into())).collect())
+    }
+
+    fn interval(&self) -> Option<Duration> {
+        self.table.monitor_interval
+    }
+
+    fn snapshot(&self) -> Json {
+        json!(self.seen)
+    }
+}
+
+/// Puts `part-9` ahead of `part-10`.
+fn name_order(name: &str) -> (&str, usize, &str) {
+    (name.trim_end_matches(|character: char| character.is_ascii_digit()), name.len(), name)
+}

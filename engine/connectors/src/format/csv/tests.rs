@@ -1,0 +1,98 @@
+use fastrand::Rng;
+use serde_json::json;
+use weir_types::TypeKind;
+
+use crate::format::testing::{self, Codec, EVERY_TYPE_JSON, batch, columns, every_type, id_and_text, tricky_text};
+
+const A_AND_B: [&str; 2] = [r#"{"id":1,"s":"a"}"#, r#"{"id":2,"s":"b"}"#];
+
+#[test]
+fn random_rows_survive_any_syntax_projection_and_cut() {
+    let (text, time) = (TypeKind::STRING, TypeKind::TimestampLtz(3));
+    let table = columns([("a", text.clone()), ("n", TypeKind::BigInt), ("t", time), ("b", text)]);
+    for seed in 0..300 {
+        let random = &mut Rng::with_seed(seed);
+        let mut options = vec![
+            ("field-delimiter", *random.choice(&[",", ";", "\\t", "|", "§", " ", ":"]).unwrap()),
+            ("null-literal", *random.choice(&["N/A", "-99999999999999999"]).unwrap()),
+        ];
+        let extras = [("quote-character", "'"), ("escape-character", "\\"), ("allow-comments", "true")];
+        options.extend(extras.into_iter().filter(|_| random.u8(..3) == 0));
+        let mut row = || {
+            let time = format!("2024-02-29 23:5{}:{}.{}Z", random.u8(8..10), random.u8(10..60), random.u16(..1000));
+            let number = random.bool().then(|| random.i64(..) >> random.u8(..64));
+            json!({"a": tricky_text(random), "n": number, "t": time, "b": random.bool().then(|| tricky_text(random))})
+        };
+        let rows = batch(&table, &(0..20).map(|_| format!("{}\n", row())).collect::<String>());
+        let mut codec = Codec::new("csv", &table, &options);
+        let file = codec.write(&rows);
+
+        random.shuffle(&mut codec.projection);
+        codec.projection.truncate(random.usize(..6));
+        let read = codec.decode_in_pieces(file.as_bytes(), random.usize(1..400)).unwrap();
+        assert_eq!(read.rows, rows.rows.project(&codec.projection).unwrap(), "{options:?}\n{file}");
+    }
+}
+
+#[test]
+fn a_damaged_line_harms_no_neighbour_when_errors_are_ignored() {
+    let table = columns([("id", TypeKind::Int), ("s", TypeKind::STRING), ("t", TypeKind::Timestamp(3))]);
+    let codec = Codec::new("csv", &table, &[("ignore-parse-errors", "true")]);
+    let good = "12345,\"é, \"\"x\"\"\",2024-01-05 10:15:00.120";
+    for seed in 0..1000 {
+        let random = &mut Rng::with_seed(seed);
+        let mut bad = good.as_bytes().to_vec();
+        testing::damage(&mut bad, random);
+        let file = [good.as_bytes(), &bad, good.as_bytes(), good.as_bytes()].join(&b'\n');
+        let skipped = codec.skipped.get();
+        let mut read = testing::shown(&table, &codec.decode_in_pieces(&file, random.usize(1..200)).unwrap());
+        if codec.skipped.get() == skipped {
+            read.remove(1);
+        }
+        assert_eq!(read, [codec.read(good)[0].as_str(); 3], "{}", String::from_utf8_lossy(&bad));
+    }
+}
+
+#[test]
+fn every_type_is_written_as_flink_writes_it() {
+    let written = Codec::new("csv", &every_type(), &[]).write(&batch(&every_type(), EVERY_TYPE_JSON));
+    let flinks = r#"true,1.1,1.0E10,NaN,1E-8,0,Af8=,10:15:01.12,10:15:00,"2024-01-05 10:15:00.12","#;
+    assert_eq!(written, format!("{flinks}\"2024-01-05 10:15:00Z\",\"a b;;c\",\"1;x,y\"\n"));
+}
+
+#[test]
+fn text_is_quoted_just_where_flink_quotes_it() {
+    let table = columns([("s", TypeKind::STRING)]);
+    let long = "abcdefghijklmnopqrstuvwx";
+    let texts = ["a-b", "a+b", "é", "a\\b", "a\"b", long, &format!("{long}y")];
+    let rows = batch(&table, &texts.map(|text| json!({ "s": text }).to_string()).join("\n"));
+    let written = Codec::new("csv", &table, &[]).write(&rows);
+    assert_eq!(written, format!("a-b\n\"a+b\"\né\n\"a\\b\"\n\"a\"\"b\"\n{long}\n\"{long}y\"\n"));
+}
+
+#[test]
+fn a_file_as_people_save_it_reads_as_a_clean_one() {
+    let files =
+        ["\u{feff}1,a\r\n2,b", "1,a\r2,b\r", "\n1,a\n \n\n2,b,\n\n", "\u{feff}\r\n\"ID\", s\r\n1,\"a\" \r\n2,b"];
+    for (file, piece) in files.into_iter().flat_map(|file| [(file, 1), (file, 100)]) {
+        let read = Codec::new("csv", &id_and_text(), &[]).decode_in_pieces(file.as_bytes(), piece).unwrap();
+        assert_eq!(testing::shown(&id_and_text(), &read), A_AND_B, "{file:?}");
+    }
+}
+
+#[test]
+fn a_first_line_that_may_be_a_header_or_a_value_needs_an_option() {
+    let codec = |options| Codec::new("csv", &columns([("s", TypeKind::STRING)]), options);
+    assert!(codec(&[]).decode("s\nt\n").unwrap_err().contains("csv.ignore-first-line"));
+    assert_eq!(codec(&[("ignore-first-line", "true")]).read("title\nt\n"), [r#"{"s":"t"}"#]);
+    assert_eq!(codec(&[("ignore-first-line", "false")]).read("s\n\n"), [r#"{"s":"s"}"#, r#"{"s":""}"#]);
+}
+
+#[test]
+fn an_error_names_the_option_that_mends_it() {
+    let error = |file: &str| Codec::new("csv", &id_and_text(), &[]).decode(file).unwrap_err();
+    assert!(error("1;a\n").contains("set 'csv.field-delimiter' = ';'"));
+    assert!(error(",a\n").contains("set 'csv.null-literal' = ''"));
+    assert!(error("1,a,b\n").starts_with("expected 2 fields, but found 3 in '1,a,b'"));
+    assert!(error("1,\"a\n2,b\n").starts_with("field `s`: the quote that opens"));
+}

@@ -1,0 +1,149 @@
+//! Formats turn bytes into batches and back. They know nothing of where the bytes are kept.
+//!
+//! A new format is a file or a folder, and a line in [`FORMATS`].
+
+mod cdc;
+mod csv;
+mod decode;
+mod encode;
+mod json;
+mod raw;
+#[cfg(test)]
+pub(crate) mod testing;
+
+use std::sync::Arc;
+
+use weir_core::config::{ConfigError, Options};
+use weir_runtime::{Batch, Counter, Result};
+use weir_types::Column;
+
+pub(crate) use self::decode::{ColumnBuilder, Dialect, MAX_RECORD_BYTES, Shape, fits};
+pub use self::encode::Lines;
+pub(crate) use self::encode::{Cells, Scalar, Style, Values, elements, write_big_decimal, write_separated};
+pub(crate) use self::json::changelog_encoding;
+use crate::Changes;
+
+/// Reads a format's options, whose keys all start with the prefix, and checks the columns' types.
+type Builder<T> = fn(&FormatOptions, &[Column]) -> Result<Arc<T>, ConfigError>;
+
+#[derive(Clone, Copy)]
+struct Format {
+    changes: Changes,
+    decoding: Builder<dyn Decoding>,
+    encoding: Builder<dyn Encoding>,
+}
+
+const FORMATS: &[(&str, Format)] = &[
+    ("canal-json", cdc::CANAL),
+    ("csv", csv::FORMAT),
+    ("debezium-json", cdc::DEBEZIUM),
+    ("json", json::FORMAT),
+    ("maxwell-json", cdc::MAXWELL),
+    ("raw", raw::FORMAT),
+];
+
+/// How to read `columns` in the format that the option `key` names, and what changes it holds.
+pub fn decoding(options: &Options, key: &str, columns: &[Column]) -> Result<(Arc<dyn Decoding>, Changes), ConfigError> {
+    let (format, options) = choose(options, key)?;
+    Ok(((format.decoding)(&options, columns)?, format.changes))
+}
+
+/// How to write `columns` in the format that the option `key` names, and what changes it can hold.
+pub fn encoding(options: &Options, key: &str, columns: &[Column]) -> Result<(Arc<dyn Encoding>, Changes), ConfigError> {
+    let (format, options) = choose(options, key)?;
+    Ok(((format.encoding)(&options, columns)?, format.changes))
+}
+
+fn choose<'a>(options: &'a Options, key: &'a str) -> Result<(Format, FormatOptions<'a>), ConfigError> {
+    let name = options.require::<String>(key)?.to_lowercase();
+    let format = options.choice(key, FORMATS)?.expect("the option was just found");
+    // `key.format` has its options under `key.`, and `format` under no prefix.
+    let prefix = format!("{}{name}", key.strip_suffix("format").unwrap_or_default());
+    Ok((format, FormatOptions { options, format_key: key, prefix }))
+}
+
+/// The options of one format of a table.
+struct FormatOptions<'a> {
+    options: &'a Options,
+    format_key: &'a str,
+    prefix: String,
+}
+
+impl FormatOptions<'_> {
+    fn key(&self, name: &str) -> String {
+        format!("{}.{name}", self.prefix)
+    }
+
+    fn text(&self, name: &str) -> Result<Option<String>, ConfigError> {
+        self.options.get(&self.key(name))
+    }
+
+    fn flag(&self, name: &str) -> Result<Option<bool>, ConfigError> {
+        self.options.get(&self.key(name))
+    }
+
+    fn is_on(&self, name: &str) -> Result<bool, ConfigError> {
+        Ok(self.flag(name)?.unwrap_or(false))
+    }
+
+    fn choice<T: Clone>(&self, name: &str, choices: &[(&str, T)]) -> Result<Option<T>, ConfigError> {
+        self.options.choice(&self.key(name), choices)
+    }
+
+    fn invalid(&self, name: &str, expected: &str) -> ConfigError {
+        self.options.invalid(&self.key(name), expected)
+    }
+
+    fn contradiction(&self, name: &str, other: &str) -> ConfigError {
+        let message = format!("`{}` and `{}` contradict each other", self.key(name), self.key(other));
+        ConfigError::new(self.key(name), message).with_hint("remove one of them")
+    }
+
+    fn unsupported(&self, column: &Column, hint: &str) -> ConfigError {
+        let message =
+            format!("the format '{}' cannot hold column `{}` of type {}", self.prefix, column.name, column.sql_type);
+        ConfigError::new(self.format_key, message).with_hint(hint)
+    }
+}
+
+pub trait Decoding: Send + Sync {
+    /// A decoder of the columns at these distinct positions. It counts what it passes over in `skipped`.
+    fn decoder(&self, projection: &[usize], skipped: Counter) -> Box<dyn Decoder>;
+}
+
+/// Gathers the rows of many inputs into a batch.
+pub trait Decoder: Send {
+    /// Returns how many bytes it took. The rest is the start of a record, to be offered again with
+    /// more. After an error, the rows ahead of the bad record are still there, and none of its own.
+    fn decode(&mut self, input: &[u8], framing: Framing) -> Result<usize, BadRecord>;
+
+    /// The number of rows gathered.
+    fn rows(&self) -> usize;
+
+    fn take_batch(&mut self) -> Result<Batch>;
+}
+
+/// What the input of a decoder is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Framing {
+    /// One whole message, such as a Kafka record's value.
+    Message,
+    /// A piece of a file that starts with a record, and says whether it starts or ends the file.
+    File { first: bool, last: bool },
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct BadRecord {
+    /// Where the record starts in the input.
+    pub offset: usize,
+    pub message: String,
+}
+
+pub trait Encoding: Send + Sync {
+    /// Adds one line for each row.
+    fn encode(&self, batch: &Batch, lines: &mut Lines) -> Result<()>;
+}
+
+pub(crate) fn project<T: Clone>(columns: &[T], positions: &[usize]) -> Vec<T> {
+    positions.iter().map(|position| columns[*position].clone()).collect()
+}
