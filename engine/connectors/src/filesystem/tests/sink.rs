@@ -48,7 +48,7 @@ fn rows_show_once_however_often_they_are_committed_and_leave_no_litter() {
     assert_eq!(folder.ids(), [0; 0]);
     commit(&commits);
     commit(&commits);
-    assert_eq!(names_in(&folder.path()).len(), 4);
+    assert_eq!(names_in(&folder.path()).len(), 3, "908,890 bytes fill three files");
     commit(&prepare(&mut *writer, 20_000..20_001, ""));
     assert_eq!(folder.ids(), (0..=20_000).collect::<Vec<_>>());
     assert_eq!(folder.hidden(), [""; 0]);
