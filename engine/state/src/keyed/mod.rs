@@ -8,6 +8,7 @@ mod backend;
 mod chain;
 mod disk;
 mod entries;
+mod index;
 mod table;
 #[cfg(test)]
 mod tests;

@@ -1,8 +1,6 @@
 //! The cached part of one pane: a hash table from keys to slots, and what has changed in it.
 
-use hashbrown::HashTable;
-use hashbrown::hash_table::Entry;
-
+use super::index::Index;
 use super::{Entries, NO_SLOT, Slot};
 use crate::keys::{ByteRows, Keys, key_group};
 
@@ -13,6 +11,9 @@ const CHANGED: u8 = 2;
 const UNSPILLED: u8 = 4;
 /// A snapshot file or RocksDB has the key, so its removal must be written too.
 const STORED: u8 = 8;
+
+/// How many keys' memory is fetched together.
+const WARMED_KEYS: usize = 128;
 
 /// Most keys fit in the slot, and cost no allocation.
 enum Key {
@@ -46,6 +47,8 @@ impl Key {
     }
 }
 
+/// Aligned, so that it lies in one line of the CPU's cache.
+#[repr(align(32))]
 struct SlotInfo {
     key: Key,
     short_hash: u32,
@@ -53,23 +56,25 @@ struct SlotInfo {
     flags: u8,
 }
 
-/// Holds the hash too, so that growing the table reads no keys.
-#[derive(Clone, Copy)]
-struct Cell {
-    short_hash: u32,
-    slot: Slot,
-}
-
-/// `hashbrown` wants entropy in the top and the bottom bits.
+/// Compares the common lengths in place, which is quicker than a call of `memcmp`.
 #[inline]
-fn widen(short_hash: u32) -> u64 {
-    u64::from(short_hash) << 32 | u64::from(short_hash)
+fn same(left: &[u8], right: &[u8]) -> bool {
+    fn ends_match<const N: usize>(left: &[u8], right: &[u8]) -> bool {
+        (left.first_chunk::<N>() == right.first_chunk()) & (left.last_chunk::<N>() == right.last_chunk())
+    }
+    left.len() == right.len()
+        && match left.len() {
+            4..8 => ends_match::<4>(left, right),
+            8..16 => ends_match::<8>(left, right),
+            16..=32 => ends_match::<16>(left, right),
+            _ => left == right,
+        }
 }
 
 /// Keys and their entries.
 pub struct Table<E> {
     pub entries: E,
-    index: HashTable<Cell>,
+    index: Index,
     slots: Vec<SlotInfo>,
     free: Vec<Slot>,
     long_key_bytes: usize,
@@ -87,7 +92,7 @@ impl<E: Entries> Table<E> {
     pub fn new(entries: E) -> Self {
         Self {
             entries,
-            index: HashTable::new(),
+            index: Index::new(),
             slots: Vec::new(),
             free: Vec::new(),
             long_key_bytes: 0,
@@ -104,7 +109,7 @@ impl<E: Entries> Table<E> {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.index.is_empty()
+        self.len() == 0
     }
 
     /// One more than the highest slot.
@@ -124,18 +129,37 @@ impl<E: Entries> Table<E> {
     /// Gives each key's slot, adding an empty entry for a new key, and takes all of them as changed.
     pub fn update(&mut self, keys: &Keys, slots: &mut Vec<Slot>) {
         slots.clear();
-        slots.extend(keys.iter().map(|(key, hash)| {
-            let slot = self.find_or_add(key, hash);
-            self.mark_changed(slot);
-            slot
-        }));
+        let mut rest = keys.iter();
+        for hashes in keys.hashes().chunks(WARMED_KEYS) {
+            self.warm(hashes);
+            slots.extend(rest.by_ref().take(WARMED_KEYS).map(|(key, hash)| {
+                let slot = self.find_or_add(key, hash);
+                self.mark_changed(slot);
+                slot
+            }));
+        }
         self.entries.grow(self.slots.len());
     }
 
     /// Gives each key's slot, or [`NO_SLOT`].
     pub fn find(&self, keys: &Keys, slots: &mut Vec<Slot>) {
         slots.clear();
-        slots.extend(keys.iter().map(|(key, hash)| self.slot_of(key, hash)));
+        let mut rest = keys.iter();
+        for hashes in keys.hashes().chunks(WARMED_KEYS) {
+            self.warm(hashes);
+            slots.extend(rest.by_ref().take(WARMED_KEYS).map(|(key, hash)| self.slot_of(key, hash)));
+        }
+    }
+
+    /// Reads what looking these hashes up will, in loops whose reads do not wait for each other.
+    #[inline]
+    fn warm(&self, hashes: &[u64]) {
+        if self.index.outgrows_cpu_cache() {
+            let mut guesses = [0; WARMED_KEYS];
+            guesses.iter_mut().zip(hashes).for_each(|(guess, hash)| *guess = self.index.guess(*hash as u32));
+            let flags_of = |guess: &Slot| self.slots[(*guess as usize).min(self.slots.len() - 1)].flags;
+            std::hint::black_box(guesses[..hashes.len()].iter().fold(0, |flags, guess| flags | flags_of(guess)));
+        }
     }
 
     /// Says that an entry which was only found, not asked for by `update`, is changed after all.
@@ -162,8 +186,9 @@ impl<E: Entries> Table<E> {
 
     pub(super) fn forget(&mut self, slot: Slot) {
         let info = &mut self.slots[slot as usize];
-        let Ok(cell) = self.index.find_entry(widen(info.short_hash), |cell| cell.slot == slot) else { return };
-        cell.remove();
+        if !self.index.remove(info.short_hash, slot) {
+            return;
+        }
         self.long_key_bytes -= std::mem::replace(&mut info.key, Key::new(&[])).heap_bytes();
         info.flags = 0;
         self.entries.reset(slot);
@@ -176,29 +201,27 @@ impl<E: Entries> Table<E> {
 
     #[inline]
     pub(super) fn slot_of(&self, key: &[u8], hash: u64) -> Slot {
-        let short_hash = hash as u32;
-        let is_key = |cell: &Cell| cell.short_hash == short_hash && self.key(cell.slot) == key;
-        self.index.find(widen(short_hash), is_key).map_or(NO_SLOT, |cell| cell.slot)
+        self.index.find(hash as u32, |slot| same(self.key(slot), key))
     }
 
     #[inline]
     fn find_or_add(&mut self, key: &[u8], hash: u64) -> Slot {
-        let short_hash = hash as u32;
-        let is_key = |cell: &Cell| cell.short_hash == short_hash && self.slots[cell.slot as usize].key.bytes() == key;
-        match self.index.entry(widen(short_hash), is_key, |cell| widen(cell.short_hash)) {
-            Entry::Occupied(cell) => cell.get().slot,
-            Entry::Vacant(cell) => {
-                let info = SlotInfo { key: Key::new(key), short_hash, group: key_group(hash), flags: LIVE };
-                self.long_key_bytes += info.key.heap_bytes();
-                let slot = self.free.pop().unwrap_or(self.slots.len() as Slot);
-                match self.slots.get_mut(slot as usize) {
-                    Some(free) => *free = info,
-                    None => self.slots.push(info),
-                }
-                cell.insert(Cell { short_hash, slot });
-                slot
-            }
+        match self.slot_of(key, hash) {
+            NO_SLOT => self.add(key, hash),
+            slot => slot,
         }
+    }
+
+    fn add(&mut self, key: &[u8], hash: u64) -> Slot {
+        let info = SlotInfo { key: Key::new(key), short_hash: hash as u32, group: key_group(hash), flags: LIVE };
+        self.long_key_bytes += info.key.heap_bytes();
+        let slot = self.free.pop().unwrap_or(self.slots.len() as Slot);
+        self.index.insert(info.short_hash, slot);
+        match self.slots.get_mut(slot as usize) {
+            Some(free) => *free = info,
+            None => self.slots.push(info),
+        }
+        slot
     }
 
     /// Puts in an entry that is stored already: on disk, or else in a snapshot file.
@@ -258,7 +281,7 @@ impl<E: Entries> Table<E> {
 
     pub(super) fn heap_bytes(&mut self) -> usize {
         self.entries.heap_bytes()
-            + self.index.allocation_size()
+            + self.index.heap_bytes()
             + self.slots.capacity() * size_of::<SlotInfo>()
             + (self.changed.capacity() + self.free.capacity()) * size_of::<Slot>()
             + self.long_key_bytes
