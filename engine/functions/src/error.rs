@@ -9,7 +9,7 @@ pub enum Error {
     UnknownFunction { name: String, similar: Option<&'static str> },
     /// `call` is the name with the types that were given, and `accepted` what it takes.
     #[error("cannot apply {call}")]
-    WrongArguments { call: String, accepted: &'static str },
+    WrongArguments { call: String, accepted: String },
     /// A malformed literal, a cast that does not exist, a bad pattern, a refused function.
     #[error("{message}")]
     Invalid { message: String, hint: Option<String> },
@@ -30,5 +30,19 @@ impl Error {
             Self::WrongArguments { accepted, .. } => Some(format!("the accepted forms are: {accepted}")),
             Self::Invalid { hint, .. } => hint.clone(),
         }
+    }
+}
+
+impl From<datafusion_common::DataFusionError> for Error {
+    fn from(error: datafusion_common::DataFusionError) -> Self {
+        Self::invalid(error.message())
+    }
+}
+
+/// A user's value in a message, cut short if it is long.
+pub(crate) fn quoted(text: &str) -> String {
+    match text.char_indices().nth(100) {
+        Some((end, _)) => format!("'{}...'", &text[..end]),
+        None => format!("'{text}'"),
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! Flink's types are decided here. Every [`Typed`] has exactly the Arrow type of its SQL type, with all casts
 //! explicit, so DataFusion's type coercion never runs. The display text of an expression is stable and says all
-//! that it means, since state is named by it.
+//! that it means, since state is named by it. Evaluate an expression through [`compile`].
 //!
 //! # How SQL's syntax maps to [`call`]
 //!
@@ -34,134 +34,27 @@
 //!
 //! `CURRENT_WATERMARK`, `SOURCE_WATERMARK`, `CURRENT_DATABASE`, `GROUPING` and the aggregates belong to the planner.
 
+mod cast;
+mod coercion;
+mod compile;
+mod decimal;
 mod error;
+mod families;
+mod json;
+mod kernel;
+pub mod literal;
+mod regex;
+mod registry;
+mod signature;
+mod time;
 mod typed;
 
+pub use self::cast::{assign, cast, try_cast};
+pub use self::coercion::common_type;
+pub use self::compile::compile;
 pub use self::error::{Error, Result};
+pub use self::families::comparison::{comparable, in_list};
+pub use self::families::conditional::case;
+pub use self::families::construction::{array, element, field, map, row};
+pub use self::registry::{call, names, reference};
 pub use self::typed::{Arg, Context, Typed};
-
-use weir_types::{SqlType, TypeKind};
-
-fn not_built<T>() -> Result<T> {
-    Err(Error::hinted("this expression is not supported yet", Error::invalid("leave it out").to_string()))
-}
-
-/// Literals, typed as in Flink. The text is what stands between the quotes, with escapes resolved.
-pub mod literal {
-    use datafusion_common::ScalarValue;
-    use datafusion_expr::lit;
-
-    use super::*;
-
-    /// A bare `NULL`, which any cast accepts.
-    pub fn null() -> Typed {
-        Typed::new(lit(ScalarValue::Null), TypeKind::Null)
-    }
-
-    pub fn boolean(value: bool) -> Typed {
-        Typed::new(lit(value), TypeKind::Boolean.not_null())
-    }
-
-    /// `'abc'` is a `CHAR(3)`.
-    pub fn string(text: &str) -> Typed {
-        Typed::new(lit(text), TypeKind::Char(text.chars().count() as u32).not_null())
-    }
-
-    /// `1`, `1.50` or `1e0`. Pass the sign of a negative literal along, so that `-2147483648` is an `INT`.
-    pub fn number(_text: &str) -> Result<Typed> {
-        not_built()
-    }
-
-    /// `x'00FF'`, given its hexadecimal digits.
-    pub fn binary(_digits: &str) -> Result<Typed> {
-        not_built()
-    }
-
-    pub fn date(_text: &str) -> Result<Typed> {
-        not_built()
-    }
-
-    pub fn time(_text: &str) -> Result<Typed> {
-        not_built()
-    }
-
-    pub fn timestamp(_text: &str) -> Result<Typed> {
-        not_built()
-    }
-
-    /// `INTERVAL 'text' leading [TO trailing]`, with units such as `DAY` or `days`. The constant is a
-    /// `DurationMillisecond` or an `IntervalYearMonth`.
-    pub fn interval(_text: &str, _leading: &str, _trailing: Option<&str>) -> Result<Typed> {
-        not_built()
-    }
-}
-
-/// An operator or a function, by name.
-pub fn call(_name: &str, _args: Vec<Arg>, _context: &Context) -> Result<Typed> {
-    not_built()
-}
-
-/// The names of all scalar functions, in upper case.
-pub fn names() -> impl Iterator<Item = &'static str> {
-    std::iter::empty()
-}
-
-/// `CAST`. The result is nullable if `value` is. Also converts a value to its [`common_type`] with others.
-pub fn cast(_value: Typed, _to: &TypeKind, _context: &Context) -> Result<Typed> {
-    not_built()
-}
-
-/// `TRY_CAST`.
-pub fn try_cast(_value: Typed, _to: &TypeKind, _context: &Context) -> Result<Typed> {
-    not_built()
-}
-
-/// The implicit cast of `INSERT`, which refuses what needs a `CAST` and neither trims nor pads.
-pub fn assign(_value: Typed, _to: &TypeKind, _context: &Context) -> Result<Typed> {
-    not_built()
-}
-
-/// The type that holds all of `types`: for `CASE`, `UNION` and `VALUES`.
-pub fn common_type<'a>(_types: impl IntoIterator<Item = &'a SqlType>) -> Result<SqlType> {
-    not_built()
-}
-
-/// Both values in the one Arrow type in which `=` compares them: for join keys and `IN (SELECT ...)`.
-pub fn comparable(_left: Typed, _right: Typed, _context: &Context) -> Result<(Typed, Typed)> {
-    not_built()
-}
-
-/// `CASE WHEN condition THEN result ... ELSE otherwise END`. For `CASE a WHEN b, c`, make conditions with [`in_list`].
-pub fn case(_branches: Vec<(Typed, Typed)>, _otherwise: Option<Typed>, _context: &Context) -> Result<Typed> {
-    not_built()
-}
-
-/// `value IN (list)`.
-pub fn in_list(_value: Typed, _list: Vec<Typed>, _context: &Context) -> Result<Typed> {
-    not_built()
-}
-
-/// `row.name`.
-pub fn field(_row: Typed, _name: &str) -> Result<Typed> {
-    not_built()
-}
-
-/// `array[index]`, `map[key]` or `row['name']`.
-pub fn element(_container: Typed, _index: Typed, _context: &Context) -> Result<Typed> {
-    not_built()
-}
-
-/// `ROW(a, b)`, with fields named `EXPR$0`, `EXPR$1`.
-pub fn row(_fields: Vec<Typed>) -> Result<Typed> {
-    not_built()
-}
-
-/// `ARRAY[a, b]`.
-pub fn array(_elements: Vec<Typed>, _context: &Context) -> Result<Typed> {
-    not_built()
-}
-
-/// `MAP[key, value, key, value]`.
-pub fn map(_keys_and_values: Vec<Typed>, _context: &Context) -> Result<Typed> {
-    not_built()
-}
