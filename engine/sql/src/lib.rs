@@ -1,10 +1,32 @@
 //! Flink SQL, planned into dataflow graphs.
+//!
+//! A script is read by [`syntax`]. The [`session`] goes through its statements, and has each query
+//! turned into a [`logical`] plan by [`bind`], and each job's plans into a graph by [`compile`].
+//! Planning touches no file and no network, and no script can make it take long or overflow the stack.
+
+mod bind;
+mod catalog;
+mod compile;
+mod diagnostic;
+mod execute;
+mod logical;
+mod session;
+mod syntax;
 
 use std::sync::Arc;
 
 use weir_core::config::{Config, Settings};
 use weir_runtime::{JobGraph, Sink};
 use weir_types::Column;
+
+pub use self::diagnostic::SqlError;
+use self::diagnostic::{Diagnostic, Result, Span};
+use self::session::Session;
+
+const MAX_SCRIPT_BYTES: usize = 1 << 20;
+
+/// Enough for the deepest plan that the limits on nesting allow. Only the part that is used takes memory.
+const PLANNER_STACK_BYTES: usize = 256 << 20;
 
 pub struct Script {
     pub name: String,
@@ -30,17 +52,24 @@ pub struct Plan {
     pub unneeded_keys: Vec<String>,
 }
 
-#[derive(Debug)]
-pub struct SqlError(String);
-
-impl std::fmt::Display for SqlError {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.0)
-    }
+/// Plans a whole script. Its jobs are to run one after another.
+pub fn plan(script: &Script, options: &PlanOptions) -> Result<Plan, SqlError> {
+    let text = script.text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
+    let planned = std::thread::scope(|scope| {
+        let planner = std::thread::Builder::new().name("planner".to_owned()).stack_size(PLANNER_STACK_BYTES);
+        let planner = planner.spawn_scoped(scope, || plan_text(&text, options)).map_err(Diagnostic::internal)?;
+        planner.join().unwrap_or_else(|_| Err(Diagnostic::internal("the planner failed")))
+    });
+    planned.map_err(|error| error.render(&script.name, &text, script.first_line))
 }
 
-impl std::error::Error for SqlError {}
-
-pub fn plan(script: &Script, _options: &PlanOptions) -> Result<Plan, SqlError> {
-    Err(SqlError(format!("{}: this build has no SQL planner yet", script.name)))
+fn plan_text(text: &str, options: &PlanOptions) -> Result<Plan> {
+    if text.len() > MAX_SCRIPT_BYTES {
+        return Err(
+            Diagnostic::new(Span::empty(), "the script is larger than 1 MiB").hint("read its data from a table")
+        );
+    }
+    let mut session = Session::new(text, options)?;
+    syntax::parse(text)?.iter().try_for_each(|statement| session.run(statement))?;
+    session.finish()
 }

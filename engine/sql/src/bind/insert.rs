@@ -1,0 +1,102 @@
+//! Where a job's rows go: the table of an `INSERT`, or the user.
+
+use weir_functions::{self as functions, Typed, literal};
+use weir_types::Column;
+
+use super::from::table_options;
+use super::relation::refuse_repeats;
+use super::table::{at_option, table_spec};
+use super::{Binder, Relation};
+use crate::catalog::Table;
+use crate::compile::{Output, Target};
+use crate::diagnostic::{At, Diagnostic, Result, Span};
+use crate::logical;
+use crate::syntax::ast::{ColumnSource, Insert, Name, Path, Property};
+
+impl Binder<'_> {
+    pub fn insert(&mut self, insert: &Insert) -> Result<Output> {
+        let path = &insert.table;
+        let table = self.catalog.require_table(&self.environment.database.object(path)?, path)?;
+        let columns = table_spec(&table, path, &[])?.columns;
+        refuse_repeats(insert.partition.iter().map(|(name, _)| name).chain(&insert.columns), "column")?;
+
+        let mut values: Vec<_> = columns.iter().map(|_| (literal::null(), path.span())).collect();
+        let mut targets: Vec<_> = (0..columns.len()).collect();
+        for (name, expr) in &insert.partition {
+            let at = writable_position(&table, &columns, name)?;
+            if table.partition_keys.iter().all(|key| key.text != name.text) {
+                return Err(Diagnostic::new(name.span, format!("`{}` is not a partition key of `{path}`", name.text)));
+            }
+            let value = self.expr(expr, &Relation::default())?;
+            values[at] = (functions::cast(value, &columns[at].sql_type.kind, &self.context).at(expr.span)?, expr.span);
+            targets.retain(|target| *target != at);
+        }
+        if !insert.columns.is_empty() {
+            let listed: Vec<_> =
+                insert.columns.iter().map(|name| writable_position(&table, &columns, name)).collect::<Result<_>>()?;
+            if let Some(at) = targets.iter().find(|at| !listed.contains(at) && !columns[**at].sql_type.nullable) {
+                let message = format!("the column `{}` is NOT NULL, and gets no value", columns[*at].name);
+                return Err(Diagnostic::new(path.span(), message).hint("add it to the list of columns"));
+            }
+            targets = listed;
+        }
+
+        let kinds: Vec<_> = targets.iter().map(|at| columns[*at].sql_type.kind.clone()).collect();
+        let relation = self.query_for(&insert.query, &kinds)?;
+        if relation.fields.len() != targets.len() {
+            let names: Vec<_> = targets.iter().map(|at| columns[*at].name.as_str()).collect();
+            let message =
+                format!("the query gives {} columns, but `{path}` takes {}", relation.fields.len(), names.len());
+            return Err(Diagnostic::new(path.span(), message).hint(format!("it takes: {}", names.join(", "))));
+        }
+        for (position, (at, field)) in targets.iter().zip(&relation.fields).enumerate() {
+            values[*at] = (logical::typed(&field.column), insert.query.column_span(position, targets.len()));
+        }
+        let mut output = self.write(relation, values, &table, path, &table_options(&insert.hints)?)?;
+        if let Target::Table { on_conflict, .. } = &mut output.target {
+            *on_conflict = insert.on_conflict;
+        }
+        Ok(output)
+    }
+
+    /// Writes a value, with its place in the script, into each physical column of a table.
+    pub fn write(
+        &mut self,
+        mut relation: Relation,
+        values: Vec<(Typed, Span)>,
+        table: &Table,
+        path: &Path,
+        hinted: &[Property],
+    ) -> Result<Output> {
+        let is_written = |source: &ColumnSource| matches!(source, ColumnSource::Metadata { is_virtual: false, .. });
+        if let Some(column) = table.elements.columns.iter().find(|column| is_written(&column.source)) {
+            let message = format!("the metadata column `{}` of `{path}` cannot be written", column.name.text);
+            return Err(Diagnostic::new(column.name.span, message).hint("declare it VIRTUAL"));
+        }
+        let spec = table_spec(table, path, hinted)?;
+        let sink = at_option(weir_connectors::sink(&spec, self.settings), table, hinted, path.span())?;
+        let assign = |((value, span), Column { name, sql_type }): ((Typed, Span), &Column)| {
+            let message = format!("the column `{name}` of `{path}` is {}, but gets {}", sql_type.kind, value.kind());
+            functions::assign(value, &sql_type.kind, &self.context).map_err(|_| {
+                Diagnostic::new(span, message).hint("columns are matched by position; reorder them, or add a CAST")
+            })
+        };
+        let values = values.into_iter().zip(&spec.columns).map(assign).collect::<Result<_>>()?;
+        let ids = self.columns(&mut relation, values)?.into_iter().map(|column| column.name).collect();
+        let target = Target::Table { name: spec.name, sink, primary_key: spec.primary_key, on_conflict: None };
+        Output::new(relation.plan, ids, spec.columns, target, path.span())
+    }
+}
+
+fn writable_position(table: &Table, physical: &[Column], name: &Name) -> Result<usize> {
+    physical.iter().position(|column| column.name == name.text).ok_or_else(|| {
+        match table.elements.columns.iter().any(|column| column.name.text == name.text) {
+            true => {
+                Diagnostic::new(name.span, format!("the column `{}` is not stored, so it cannot be written", name.text))
+            }
+            false => {
+                Diagnostic::unknown(name.span, "column", &name.text, physical.iter().map(|column| column.name.as_str()))
+            }
+        }
+    })
+}

@@ -1,0 +1,119 @@
+//! The window table functions.
+
+use weir_operators::window::{Window, WindowKind};
+use weir_types::{Column, TypeKind};
+
+use super::{Binder, Field, Relation};
+use crate::compile::WindowTable;
+use crate::diagnostic::{Diagnostic, Result};
+use crate::syntax::ast::{Expr, ExprKind, Name};
+
+/// Each function with its parameters. `OFFSET` may be left out.
+const FUNCTIONS: &[(&str, &[&str])] = &[
+    ("TUMBLE", &["DATA", "TIMECOL", "SIZE", "OFFSET"]),
+    ("HOP", &["DATA", "TIMECOL", "SLIDE", "SIZE", "OFFSET"]),
+    ("CUMULATE", &["DATA", "TIMECOL", "STEP", "SIZE", "OFFSET"]),
+];
+
+/// The longest window, so that no sum of times overflows: about 10,000 years.
+const MAX_MILLIS: i64 = 10_000 * 366 * 86_400_000;
+
+impl Binder<'_> {
+    pub(super) fn window_table(&mut self, name: &Name, args: &[Expr]) -> Result<Relation> {
+        let Some((_, parameters)) = FUNCTIONS.iter().find(|(function, _)| *function == name.text) else {
+            let names = FUNCTIONS.iter().map(|(function, _)| *function).chain(["UNNEST"]);
+            return Err(Diagnostic::unknown(name.span, "table function", &name.text, names));
+        };
+        let args = in_order(name, parameters, args)?;
+        let mut relation = match &args[0].kind {
+            ExprKind::Table(_) if !args[0].args.is_empty() => {
+                return Err(Diagnostic::new(args[0].args[0].span, format!("{} takes no PARTITION BY", name.text)));
+            }
+            ExprKind::Table(table) => self.table_ref(table)?,
+            ExprKind::Subquery(query) => self.query(query)?,
+            _ => return Err(Diagnostic::new(args[0].span, "a window's input is written TABLE name, or (SELECT ...)")),
+        };
+        let time = self.descriptor(args[1], &relation)?;
+        let mut lengths = Vec::new();
+        for (arg, parameter) in args.iter().zip(*parameters).skip(2) {
+            let millis = self.constant_millis(arg, &format!("a window's {parameter}"))?;
+            if !(if *parameter == "OFFSET" { -MAX_MILLIS } else { 1 }..=MAX_MILLIS).contains(&millis) {
+                return Err(Diagnostic::new(
+                    arg.span,
+                    format!("a window's {parameter} must be above 0, and below 10,000 years"),
+                ));
+            }
+            lengths.push(millis);
+        }
+        let (kind, offset) = match (name.text.as_str(), &lengths[..]) {
+            ("HOP", [slide, size, offset @ ..]) => (WindowKind::Hop { slide: *slide, size: *size }, offset),
+            ("CUMULATE", [step, size, ..]) if size % step != 0 => {
+                return Err(Diagnostic::new(args[3].span, "the SIZE of CUMULATE must be a multiple of its STEP"));
+            }
+            ("CUMULATE", [step, size, offset @ ..]) => (WindowKind::Cumulate { step: *step, size: *size }, offset),
+            _ => (WindowKind::Tumble { size: lengths[0] }, &lengths[1..]),
+        };
+        let zone = matches!(time.sql_type.kind, TypeKind::TimestampLtz(_)).then_some(self.context.zone);
+        let window = Window { kind, offset: offset.first().copied().unwrap_or(0), zone };
+
+        let added = window.columns().map(|column| Field::new(column.name, self.shared.ids.column(column.sql_type)));
+        if let Some(field) = relation.fields.iter().find(|own| added.iter().any(|field| field.name == own.name)) {
+            return Err(Diagnostic::new(
+                args[0].span,
+                format!("the window's input has a column `{}` already", field.name),
+            )
+            .hint("rename it in a view or a subquery"));
+        }
+        let columns = added.clone().map(|field| field.column);
+        relation.push(WindowTable { window, time: time.name, columns, span: args[1].span })?;
+        relation.fields.extend(added);
+        relation.named(&[], &[])
+    }
+
+    /// The column of `DESCRIPTOR(column)`.
+    fn descriptor(&mut self, arg: &Expr, relation: &Relation) -> Result<Column> {
+        let (Some("DESCRIPTOR"), [named @ Expr { kind: ExprKind::Column(path), .. }]) =
+            (arg.call().map(|call| call.function.as_str()), &arg.args[..])
+        else {
+            return Err(Diagnostic::new(arg.span, "a window's time is written DESCRIPTOR(column)"));
+        };
+        let time = self.expr(named, relation)?;
+        match (crate::logical::passed_id(&time.expr), time.kind()) {
+            (Some(id), TypeKind::Timestamp(0..=3) | TypeKind::TimestampLtz(0..=3)) => {
+                Ok(Column::new(id, time.sql_type.clone()))
+            }
+            (_, other) => {
+                Err(Diagnostic::new(named.span, format!("a window needs a time attribute, but `{path}` is a {other}"))
+                    .hint("use a TIMESTAMP(3) or TIMESTAMP_LTZ(3) column that has a WATERMARK, or PROCTIME()"))
+            }
+        }
+    }
+}
+
+/// The arguments in the order of the parameters, whether they are given by position or by name.
+fn in_order<'e>(function: &Name, parameters: &[&str], args: &'e [Expr]) -> Result<Vec<&'e Expr>> {
+    let usage = || format!("it takes: {}", parameters.join(", "));
+    let mut ordered = vec![None; parameters.len()];
+    for (position, arg) in args.iter().enumerate() {
+        let (slot, value) = match &arg.kind {
+            ExprKind::Named(name) => {
+                (parameters.iter().position(|own| own.eq_ignore_ascii_case(&name.text)), &arg.args[0])
+            }
+            _ => (Some(position), arg),
+        };
+        match slot.and_then(|slot| ordered.get_mut(slot)) {
+            Some(slot @ None) => *slot = Some(value),
+            _ => {
+                return Err(
+                    Diagnostic::new(arg.span, format!("{} has no use for this argument", function.text)).hint(usage())
+                );
+            }
+        }
+    }
+    match parameters.iter().zip(&ordered).find(|(parameter, arg)| arg.is_none() && **parameter != "OFFSET") {
+        Some((missing, _)) => {
+            Err(Diagnostic::new(function.span, format!("{} lacks its {missing}", function.text)).hint(usage()))
+        }
+        None => Ok(ordered.into_iter().flatten().collect()),
+    }
+}

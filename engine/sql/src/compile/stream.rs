@@ -1,0 +1,187 @@
+//! All that the planner knows of a stream: its columns, change kinds, unique keys and time attributes.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::rc::Rc;
+
+use datafusion_common::DFSchema;
+use datafusion_common::tree_node::{Transformed, TreeNode};
+use datafusion_expr::Expr;
+use datafusion_expr::execution_props::ExecutionProps;
+use datafusion_physical_expr::{PhysicalExprRef, create_physical_expr};
+use weir_operators::window::Window;
+use weir_runtime::NodeId;
+use weir_types::{Column, SqlType, TypeKind};
+
+use super::naming::{digest, shortened};
+use crate::diagnostic::{Diagnostic, Result, Span};
+use crate::logical;
+
+#[derive(Clone, Debug)]
+pub struct Stream {
+    pub node: NodeId,
+    /// Exactly the columns of the node's batches.
+    pub columns: Vec<StreamColumn>,
+    /// Whether it has changes other than inserts. An update is always a `-U` and a `+U`.
+    pub updating: bool,
+    /// Sets of positions on which no two current rows agree. An empty set means one row at most.
+    pub unique_keys: Vec<Vec<usize>>,
+    /// The identities of the sources that it comes from.
+    pub sources: BTreeSet<String>,
+    /// A hash of all that decides which rows it has. What its columns hold is in their meanings.
+    pub lineage: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct StreamColumn {
+    pub id: String,
+    pub sql_type: SqlType,
+    /// What it holds, in terms of source columns: for the names of state, and for people.
+    pub meaning: String,
+    pub time: Time,
+    /// The window that it is a part of, while the stream's rows still belong to their windows.
+    pub window: Option<WindowPart>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Time {
+    #[default]
+    None,
+    /// Watermarks speak of this column.
+    Event,
+    Processing,
+    /// It was a time attribute until an operator, at this place, that is described as in "the join".
+    Lost(Rc<(Span, String)>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct WindowPart {
+    pub window: Window,
+    pub bound: Bound,
+    pub is_event_time: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Bound {
+    Start,
+    End,
+    Time,
+}
+
+impl StreamColumn {
+    /// A column that is no time attribute. The `name` of `column` is its id.
+    pub fn new(column: &Column, meaning: impl Into<String>) -> Self {
+        let Column { name: id, sql_type } = column.clone();
+        Self { id, sql_type, meaning: shortened(meaning.into()), time: Time::None, window: None }
+    }
+
+    /// The column after an operator that does not keep rows in step with watermarks.
+    #[must_use]
+    pub fn without_time(&self, span: Span, operator: &str) -> Self {
+        let time = match &self.time {
+            Time::Event | Time::Processing => Time::Lost(Rc::new((span, operator.to_owned()))),
+            other => other.clone(),
+        };
+        Self { time, window: None, ..self.clone() }
+    }
+
+    /// The error for a clause, such as "a window", that needs this column to be a time attribute.
+    pub fn not_a_time_attribute(&self, span: Span, clause: &str) -> Diagnostic {
+        let message = format!("{clause} needs a time attribute, and `{}` is none", self.meaning);
+        match &self.time {
+            Time::Lost(cause) => {
+                let (place, operator) = &**cause;
+                let hint = format!(
+                    "{operator} here lost it; apply {clause} before that, or use an interval, window or temporal join, \
+                     or a window aggregate"
+                );
+                Diagnostic::new(*place, format!("{message} any longer")).hint(hint)
+            }
+            _ if matches!(self.sql_type.kind, TypeKind::Timestamp(_) | TypeKind::TimestampLtz(_)) => {
+                Diagnostic::new(span, message)
+                    .hint("use, unchanged, a column that has a WATERMARK or that is computed by PROCTIME()")
+            }
+            _ => Diagnostic::new(span, message).hint("use a timestamp that has a WATERMARK, or PROCTIME()"),
+        }
+    }
+}
+
+impl Stream {
+    pub fn new(node: NodeId, updating: bool, sources: BTreeSet<String>, lineage: String) -> Self {
+        Self { node, columns: Vec::new(), updating, unique_keys: Vec::new(), sources, lineage }
+    }
+
+    pub fn position(&self, id: &str) -> Result<usize> {
+        let position = self.columns.iter().position(|column| column.id == id);
+        position.ok_or_else(|| Diagnostic::internal(format!("a stream lacks the column {id}")))
+    }
+
+    pub fn positions(&self, ids: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Vec<usize>> {
+        ids.into_iter().map(|id| self.position(id.as_ref())).collect()
+    }
+
+    pub fn column(&self, id: &str) -> Result<&StreamColumn> {
+        Ok(&self.columns[self.position(id)?])
+    }
+
+    /// The columns for an operator's description, under names that suit its messages.
+    pub fn operator_columns(&self) -> Vec<Column> {
+        self.columns.iter().map(|column| Column::new(&column.meaning, column.sql_type.clone())).collect()
+    }
+
+    /// The meanings of the columns at these positions, with commas between them.
+    pub fn meanings(&self, positions: impl IntoIterator<Item = usize>) -> String {
+        positions.into_iter().map(|at| self.columns[at].meaning.as_str()).collect::<Vec<_>>().join(", ")
+    }
+
+    /// The meanings of all columns.
+    pub fn row_meaning(&self) -> String {
+        self.meanings(0..self.columns.len())
+    }
+
+    /// What an expression over this stream means, in terms of source columns.
+    pub fn meaning(&self, expr: &Expr) -> Result<String> {
+        let traced = expr.clone().unalias().transform_up(|node| {
+            Ok(match logical::passed_id(&node).and_then(|id| self.column(id).ok()) {
+                Some(column) => Transformed::yes(logical::column_expr(&column.meaning)),
+                None => Transformed::no(node),
+            })
+        })?;
+        Ok(shortened(traced.data.to_string()))
+    }
+
+    /// Makes expressions over this stream's columns ready to evaluate.
+    pub fn physical<'e>(&self, exprs: impl IntoIterator<Item = &'e Expr>) -> Result<Vec<PhysicalExprRef>> {
+        physical(&self.columns, exprs)
+    }
+
+    /// The unique keys that remain among the columns at `kept`, as positions in that list.
+    pub fn keys_among(&self, kept: &[Option<usize>]) -> Vec<Vec<usize>> {
+        let moved = |key: &Vec<usize>| key.iter().map(|at| kept.iter().position(|own| *own == Some(*at))).collect();
+        self.unique_keys.iter().filter_map(moved).collect()
+    }
+
+    /// The lineage of an operator's output, given all that it means.
+    pub fn lineage_of(operator: &str, inputs: &[&Self]) -> String {
+        digest(&(operator, inputs.iter().map(|input| (&input.lineage, input.row_meaning())).collect::<Vec<_>>()))
+    }
+
+    pub fn sources_of(inputs: &[&Self]) -> BTreeSet<String> {
+        inputs.iter().flat_map(|input| input.sources.iter().cloned()).collect()
+    }
+}
+
+/// Makes expressions over batches of these columns ready to evaluate.
+pub fn physical<'e>(
+    columns: &[StreamColumn],
+    exprs: impl IntoIterator<Item = &'e Expr>,
+) -> Result<Vec<PhysicalExprRef>> {
+    // A column that the plan does not know has no id, and a sink may get one column twice.
+    let mut seen = HashSet::new();
+    let field = |(at, column): (usize, &StreamColumn)| {
+        let name = if seen.insert(column.id.clone()) { column.id.clone() } else { at.to_string() };
+        Column::new(name, column.sql_type.clone()).to_arrow()
+    };
+    let schema = DFSchema::from_unqualified_fields(columns.iter().enumerate().map(field).collect(), HashMap::new())?;
+    let (properties, planning) = (ExecutionProps::new(), Default::default());
+    exprs.into_iter().map(|expr| Ok(create_physical_expr(expr, &schema, &properties, &planning)?)).collect()
+}

@@ -1,0 +1,48 @@
+//! `VALUES`, and the one row of a `SELECT` without `FROM`.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use datafusion_expr::{Expr, LogicalPlan};
+use weir_types::{Column, arrow_schema};
+
+use super::naming::digest;
+use super::stream::StreamColumn;
+use super::{Compiler, Stream};
+use crate::diagnostic::Result;
+use crate::execute::ValuesSource;
+use crate::logical::Relational;
+
+#[derive(Debug)]
+pub struct Values {
+    pub columns: Vec<Column>,
+    pub rows: Vec<Vec<Expr>>,
+}
+
+impl Relational for Values {
+    fn reads(&self) -> Vec<&str> {
+        Vec::new()
+    }
+
+    fn keeps_input(&self) -> bool {
+        false
+    }
+
+    fn adds(&self) -> Vec<Column> {
+        self.columns.clone()
+    }
+
+    fn compile(&self, compiler: &mut Compiler, _: &[LogicalPlan]) -> Result<Stream> {
+        let texts: Vec<Vec<_>> = self.rows.iter().map(|row| row.iter().map(Expr::to_string).collect()).collect();
+        let lineage = digest(&texts);
+        let identity = format!("VALUES {lineage}");
+        let mut stream = Stream::new(0, false, BTreeSet::from([identity.clone()]), lineage);
+        let rows = self.rows.iter().map(|row| stream.physical(row)).collect::<Result<_>>()?;
+        stream.columns =
+            (0..).zip(&self.columns).map(|(at, column)| StreamColumn::new(column, format!("EXPR${at}"))).collect();
+        let source = Arc::new(ValuesSource { rows, schema: arrow_schema(&stream.operator_columns()) });
+        let name = compiler.names.of_source(&identity, "", &[]);
+        stream.node = compiler.source("VALUES", name, source, None, 1, false);
+        Ok(stream)
+    }
+}

@@ -1,0 +1,66 @@
+//! Operators that pass every row on: one that enforces `NOT NULL`, and one that adds the watermark.
+
+use std::sync::Arc;
+
+use arrow::array::TimestampMillisecondArray;
+use arrow::datatypes::SchemaRef;
+use weir_core::time::Millis;
+use weir_runtime::{Batch, JobError, Operator, OperatorFactory, Output, Result, TaskContext};
+
+#[derive(Clone)]
+pub struct RefuseNulls {
+    pub table: String,
+    /// The position and name of each `NOT NULL` column.
+    pub columns: Vec<(usize, String)>,
+}
+
+impl OperatorFactory for RefuseNulls {
+    fn create(&self, _: &TaskContext) -> Result<Box<dyn Operator>> {
+        Ok(Box::new(self.clone()))
+    }
+}
+
+impl Operator for RefuseNulls {
+    fn process(&mut self, _: usize, batch: Batch, out: &mut dyn Output) -> Result<()> {
+        match self.columns.iter().find(|(at, _)| batch.rows.column(*at).null_count() > 0) {
+            Some((_, name)) => Err(JobError::input(format!(
+                "the column `{name}` of `{}` is NOT NULL, but a row has NULL in it; filter such rows out, or use COALESCE",
+                self.table
+            ))),
+            None => out.push(batch),
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct ShowWatermark {
+    /// The input, and then the watermark.
+    schema: SchemaRef,
+    watermark: Option<Millis>,
+}
+
+impl ShowWatermark {
+    pub fn new(schema: SchemaRef) -> Self {
+        Self { schema, watermark: None }
+    }
+}
+
+impl OperatorFactory for ShowWatermark {
+    fn create(&self, _: &TaskContext) -> Result<Box<dyn Operator>> {
+        Ok(Box::new(self.clone()))
+    }
+}
+
+impl Operator for ShowWatermark {
+    fn process(&mut self, _: usize, batch: Batch, out: &mut dyn Output) -> Result<()> {
+        let mut columns = batch.rows.columns().to_vec();
+        let shown = TimestampMillisecondArray::from(vec![self.watermark; batch.len()]);
+        columns.push(Arc::new(shown.with_data_type(self.schema.field(columns.len()).data_type().clone())));
+        out.push(Batch::new(Arc::clone(&self.schema), columns, batch.len(), batch.kinds)?)
+    }
+
+    fn advance_watermark(&mut self, watermark: Millis, _: &mut dyn Output) -> Result<Millis> {
+        self.watermark = Some(watermark);
+        Ok(watermark)
+    }
+}

@@ -1,0 +1,11 @@
+//! The small, stateless pieces of a running job that only SQL's plans need.
+
+mod checks;
+mod stage;
+mod unnest;
+mod values;
+
+pub use self::checks::{RefuseNulls, ShowWatermark};
+pub use self::stage::{ComputedColumns, EventTime};
+pub use self::unnest::{Layout, Unnest};
+pub use self::values::ValuesSource;

@@ -1,0 +1,39 @@
+//! From a script's text to its [`ast`].
+//!
+//! sqlparser reads queries, with the hooks of [`dialect`] for Flink's expressions. Statements and
+//! types have parsers of their own. What sqlparser accepts and Weir would not honour is refused
+//! as its tree is lowered to the small one that the binder reads.
+
+pub mod ast;
+mod call;
+mod ddl;
+mod dialect;
+mod expr;
+mod pattern;
+mod query;
+mod reader;
+mod statement;
+mod tokens;
+mod types;
+
+use sqlparser::parser::Parser;
+
+use self::dialect::Flink;
+use self::reader::Reader;
+use crate::diagnostic::Result;
+
+/// How deep parentheses and types may nest.
+const MAX_NESTING: usize = 100;
+
+pub fn parse(text: &str) -> Result<Vec<ast::Statement>> {
+    let (tokens, hints) = tokens::tokenize(text)?;
+    let dialect = Flink::new(hints);
+    let mut parser = new_parser(&dialect, tokens);
+    let statements = Reader { parser: &mut parser, dialect: &dialect }.script(text)?;
+    dialect.refuse_unused_hints()?;
+    Ok(statements)
+}
+
+fn new_parser(dialect: &Flink, tokens: Vec<sqlparser::tokenizer::TokenWithSpan>) -> Parser<'_> {
+    Parser::new(dialect).with_recursion_limit(4 * MAX_NESTING).with_tokens_with_locations(tokens)
+}
