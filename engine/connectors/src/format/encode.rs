@@ -51,7 +51,7 @@ pub struct Cells {
 
 pub enum Values {
     Scalar(Scalar),
-    /// Text is plain if no row has a control character, a double quote or a backslash.
+    /// Text is plain if no row has a character that JSON escapes, such as a double quote or a backslash.
     Text {
         texts: StringArray,
         is_plain: bool,
@@ -99,7 +99,8 @@ impl Cells {
                 let offsets = texts.value_offsets();
                 let all = &texts.value_data()[offsets[0] as usize..offsets[texts.len()] as usize];
                 // No early exit, so that the loop is vectorised.
-                let is_plain = !all.iter().fold(false, |any, byte| any | is_special(*byte));
+                let is_plain =
+                    !all.iter().fold(false, |any, byte| any | is_special(*byte) | starts_surrogate_pair(*byte));
                 Values::Text { texts, is_plain }
             }
             TypeKind::Array(element) => {
@@ -123,6 +124,12 @@ impl Cells {
 #[inline(always)]
 pub fn is_special(byte: u8) -> bool {
     (byte < b' ') | (byte == b'"') | (byte == b'\\')
+}
+
+/// Whether this starts a character that takes two units of UTF-16, such as an emoji.
+#[inline(always)]
+pub fn starts_surrogate_pair(byte: u8) -> bool {
+    byte >= 0xf0
 }
 
 impl Scalar {

@@ -3,6 +3,7 @@
 use weir_runtime::{Batch, Result};
 
 use super::Csv;
+use crate::format::encode::starts_surrogate_pair;
 use crate::format::{Cells, Encoding, Lines, Style, Values, elements, write_separated};
 
 /// Flink quotes longer text without looking at it.
@@ -94,7 +95,7 @@ impl<'a> Writer<'a> {
 /// Counts as Java does, in UTF-16 units.
 #[inline(always)]
 fn is_long(text: &[u8]) -> bool {
-    let units = |byte: &u8| usize::from(byte & 0xc0 != 0x80) + usize::from(*byte >= 0xf0);
+    let units = |byte: &u8| usize::from(byte & 0xc0 != 0x80) + usize::from(starts_surrogate_pair(*byte));
     text.get(..=LONGEST_UNQUOTED)
         .is_some_and(|start| start.is_ascii() || text.iter().map(units).sum::<usize>() > LONGEST_UNQUOTED)
 }

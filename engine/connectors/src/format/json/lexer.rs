@@ -4,10 +4,10 @@
 
 use weir_types::text;
 
-use super::writer::write_string;
+use super::writer::write_escaping;
 use crate::format::decode::scan::{Stops, chunk, leading_digits};
 use crate::format::decode::{Flaw, excerpt};
-use crate::format::encode::write_shortest_decimal;
+use crate::format::encode::{is_special, write_shortest_decimal};
 
 /// The deepest that arrays and objects may lie inside a value that is skipped or read as text.
 pub const MAX_DEPTH: usize = 500;
@@ -239,7 +239,7 @@ impl<'a> Lexer<'a> {
     fn rewrite_any(self, at: usize, style: Fractions, scratch: &mut Vec<u8>, out: &mut Vec<u8>) -> Result<usize, Flaw> {
         match self.byte(at) {
             b'"' => self.borrow_string(at, scratch).map(|(text, end)| {
-                write_string(text, out);
+                write_escaping(text, is_special, out);
                 end
             }),
             opener @ (b'[' | b'{') => {

@@ -3,7 +3,7 @@
 use weir_runtime::{Batch, JobError, Result};
 use weir_types::{Column, TypeKind};
 
-use crate::format::encode::is_special;
+use crate::format::encode::{is_special, starts_surrogate_pair};
 use crate::format::{Cells, Encoding, Lines, Scalar, Style, Values, elements};
 
 #[derive(Clone)]
@@ -170,21 +170,29 @@ fn quoted(out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) {
     out.push(b'"');
 }
 
-pub fn write_string(mut text: &[u8], out: &mut Vec<u8>) {
+fn write_string(text: &[u8], out: &mut Vec<u8>) {
+    write_escaping(text, |byte| is_special(byte) | starts_surrogate_pair(byte), out);
+}
+
+/// Writes a string with an escape for each character whose first byte is chosen.
+pub fn write_escaping(mut text: &[u8], is_escaped: impl Fn(u8) -> bool, out: &mut Vec<u8>) {
     quoted(out, |out| {
-        while let Some(at) = text.iter().position(|byte| is_special(*byte)) {
+        while let Some(at) = text.iter().position(|byte| is_escaped(*byte)) {
+            let end = text.len().min(at + if starts_surrogate_pair(text[at]) { 4 } else { 1 });
             out.extend_from_slice(&text[..at]);
-            let hex = |digit: u8| b"0123456789ABCDEF"[usize::from(digit)];
             match text[at] {
                 8 => out.extend_from_slice(b"\\b"),
                 12 => out.extend_from_slice(b"\\f"),
                 b'\n' => out.extend_from_slice(b"\\n"),
                 b'\r' => out.extend_from_slice(b"\\r"),
                 b'\t' => out.extend_from_slice(b"\\t"),
-                byte @ b' '.. => out.extend_from_slice(&[b'\\', byte]),
-                byte => out.extend_from_slice(&[b'\\', b'u', b'0', b'0', hex(byte >> 4), hex(byte & 15)]),
+                byte @ (b'"' | b'\\') => out.extend_from_slice(&[b'\\', byte]),
+                _ => String::from_utf8_lossy(&text[at..end]).encode_utf16().for_each(|unit| {
+                    out.extend_from_slice(b"\\u");
+                    out.extend([12, 8, 4, 0].map(|shift| b"0123456789ABCDEF"[usize::from(unit >> shift & 15)]));
+                }),
             }
-            text = &text[at + 1..];
+            text = &text[end..];
         }
         out.extend_from_slice(text);
     });
