@@ -5,6 +5,10 @@ pub mod aggregate;
 mod calc;
 pub mod join;
 mod normalize;
+pub mod ordering;
+pub mod over;
+pub mod pattern;
+pub mod rank;
 mod union;
 pub mod window;
 

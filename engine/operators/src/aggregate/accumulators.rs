@@ -11,7 +11,7 @@ use weir_runtime::{Batch, Result};
 use weir_state::keyed::{Entries, NO_SLOT, Slot};
 use weir_state::{Malformed, varint};
 
-use super::column::{Accumulator, Merge, Rows, without_nulls};
+use super::column::{Accumulator, Merge, Reading, Rows, without_nulls};
 use super::distinct::{self, MOST_SHARERS, Sets};
 use super::registry::Kind;
 use super::{AggregateCall, functions};
@@ -61,6 +61,15 @@ impl Accumulators {
         Self { columns: calls.iter().map(column).collect(), calls, rows: Vec::new(), distinct }
     }
 
+    /// For rows that are retracted in the order in which they were added.
+    pub fn sliding(calls: Arc<[AggregateCall]>) -> Self {
+        let mut own = Self::new(calls, true);
+        for (call, column) in own.calls.iter().zip(&mut own.columns) {
+            *column = functions::sliding_accumulator(&call.function).or(column.take());
+        }
+        own
+    }
+
     /// How many rows a slot holds.
     #[inline]
     pub fn rows(&self, slot: Slot) -> i64 {
@@ -81,7 +90,25 @@ impl Accumulators {
                 _ => *slot = NO_SLOT,
             }
         }
-        let rows = Rows { slots, kinds, selected: None };
+        self.fold_columns(batch, Rows { slots, kinds, selected: None, readings: &[] })
+    }
+
+    /// Folds rows, of which the last comes before the last reading, and gives a column for each call
+    /// with its result at each reading. Every row has a slot, and is added before it is retracted.
+    pub fn fold_and_read(&mut self, batch: &Batch, slots: &[Slot], readings: &[Reading]) -> Result<Vec<ArrayRef>> {
+        let mut steps = slots.iter().enumerate().peekable();
+        let counts: ArrayRef = Arc::new(Int64Array::from_iter_values(readings.iter().map(|reading| {
+            while let Some((row, slot)) = steps.next_if(|(row, _)| *row < reading.after as usize) {
+                self.rows[*slot as usize] += if batch.kind(row).adds() { 1 } else { -1 };
+            }
+            self.rows(reading.slot)
+        })));
+        self.fold_columns(batch, Rows { slots, kinds: batch.kinds.as_deref(), selected: None, readings })?;
+        let results = self.columns.iter_mut();
+        results.map(|column| column.as_mut().map_or_else(|| Ok(Arc::clone(&counts)), |it| it.take_readings())).collect()
+    }
+
+    fn fold_columns(&mut self, batch: &Batch, rows: Rows<'_>) -> Result<()> {
         for (call, column) in self.calls.iter().zip(&mut self.columns).filter(|(call, _)| !call.function.distinct) {
             if let Some(column) = column {
                 let selected = filter_of(call, &batch.rows);
@@ -91,7 +118,7 @@ impl Accumulators {
         for distinct in &mut self.distinct {
             let first = &self.calls[distinct.sharers[0]];
             let arguments = batch.select(&first.arguments);
-            let mut marks = vec![0; slots.len()];
+            let mut marks = vec![0; rows.slots.len()];
             for (bit, sharer) in distinct.sharers.iter().enumerate() {
                 match filter_of(&self.calls[*sharer], &batch.rows) {
                     Some(selected) => selected.set_indices().for_each(|row| marks[row] |= 1 << bit),
@@ -135,7 +162,12 @@ impl Accumulators {
             let shows_order = own.sharers.iter().any(|sharer| self.calls[*sharer].function.kind != Kind::Count);
             let (values, slots, marks) = other.sets.contents(merge, shows_order)?;
             if !slots.is_empty() {
-                own.fold(&mut self.columns, &values, Rows { slots: &slots, kinds: None, selected: None }, marks)?;
+                own.fold(
+                    &mut self.columns,
+                    &values,
+                    Rows { slots: &slots, kinds: None, selected: None, readings: &[] },
+                    marks,
+                )?;
             }
         }
         Ok(())

@@ -9,6 +9,13 @@ use weir_runtime::{Result, RowKind};
 use weir_state::Malformed;
 use weir_state::keyed::Slot;
 
+/// A moment at which a slot's result is wanted: once so many rows of a batch have been folded.
+#[derive(Clone, Copy)]
+pub struct Reading {
+    pub after: u32,
+    pub slot: Slot,
+}
+
 /// Rows on their way into accumulators.
 #[derive(Clone, Copy)]
 pub(super) struct Rows<'a> {
@@ -17,6 +24,8 @@ pub(super) struct Rows<'a> {
     pub kinds: Option<&'a [RowKind]>,
     /// The rows that pass the filter, if not all do.
     pub selected: Option<&'a BooleanBuffer>,
+    /// In order.
+    pub readings: &'a [Reading],
 }
 
 impl Rows<'_> {
@@ -34,6 +43,25 @@ impl Rows<'_> {
             (None, Some(_)) => self.slots.iter().enumerate().for_each(|(row, slot)| visit(*slot, row, adds(row))),
             (Some(selected), _) => selected.set_indices().for_each(|row| visit(self.slots[row], row, adds(row))),
         }
+    }
+
+    /// The same up to the last reading, with a copy of the state at each.
+    #[inline]
+    fn for_each_and_read<S: State>(
+        self,
+        states: &mut [S],
+        mut visit: impl FnMut(&mut S, usize, bool),
+        copies: &mut Vec<S>,
+    ) {
+        let mut done = 0;
+        copies.extend(self.readings.iter().map(|reading| {
+            for row in std::mem::replace(&mut done, reading.after as usize)..reading.after as usize {
+                if self.selected.is_none_or(|selected| selected.value(row)) {
+                    visit(&mut states[self.slots[row] as usize], row, self.kinds.is_none_or(|kinds| kinds[row].adds()));
+                }
+            }
+            states[reading.slot as usize].copy_for_result()
+        }));
     }
 }
 
@@ -65,6 +93,8 @@ pub(super) trait Accumulator: Any + Send {
     fn merge(&mut self, other: &dyn Accumulator, merge: Merge<'_>) -> Result<()>;
     fn can_subtract(&self) -> bool;
     fn evaluate(&self, slots: &[Slot]) -> Result<ArrayRef>;
+    /// The results at the readings of the last fold.
+    fn take_readings(&mut self) -> Result<ArrayRef>;
 }
 
 /// What an aggregate keeps for one group.
@@ -74,6 +104,14 @@ pub(super) trait State: Default + Send + 'static {
     fn merge(&mut self, other: &Self, subtract: bool);
     fn encode(&self, out: &mut Vec<u8>);
     fn decode(input: &mut &[u8]) -> Result<Self, Malformed>;
+
+    /// A state that has the same result.
+    #[inline]
+    fn copy_for_result(&self) -> Self {
+        let mut copy = Self::default();
+        copy.merge(self, false);
+        copy
+    }
 
     /// Asked around each change, so it must take constant time.
     #[inline]
@@ -103,10 +141,11 @@ pub(super) struct Column<F: Fold> {
     states: Vec<F::State>,
     /// The sum of the states' `heap_bytes`.
     held: usize,
+    readings: Vec<F::State>,
 }
 
 pub(super) fn column<F: Fold>(function: F) -> Box<dyn Accumulator> {
-    Box::new(Column { function, states: Vec::new(), held: 0 })
+    Box::new(Column { function, states: Vec::new(), held: 0, readings: Vec::new() })
 }
 
 /// Changes a state and keeps `held` true. For a state with no heap, this compiles to the change alone.
@@ -143,9 +182,12 @@ impl<F: Fold> Accumulator for Column<F> {
     fn fold(&mut self, arguments: &[ArrayRef], rows: Rows<'_>) -> Result<()> {
         let selected = without_nulls(rows.selected, self.function.required(arguments));
         let (values, mut held) = (self.function.read(arguments)?, self.held);
-        Rows { selected: selected.as_ref(), ..rows }.for_each(&mut self.states, |state, row, adds| {
-            change(state, &mut held, |state| F::fold(state, &values, row, adds));
-        });
+        let rows = Rows { selected: selected.as_ref(), ..rows };
+        let fold = |state: &mut _, row, adds| change(state, &mut held, |state| F::fold(state, &values, row, adds));
+        match rows.readings {
+            [] => rows.for_each(&mut self.states, fold),
+            _ => rows.for_each_and_read(&mut self.states, fold, &mut self.readings),
+        }
         self.held = held;
         Ok(())
     }
@@ -165,5 +207,9 @@ impl<F: Fold> Accumulator for Column<F> {
 
     fn evaluate(&self, slots: &[Slot]) -> Result<ArrayRef> {
         self.function.evaluate(slots.iter().map(|slot| &self.states[*slot as usize]))
+    }
+
+    fn take_readings(&mut self) -> Result<ArrayRef> {
+        self.function.evaluate(std::mem::take(&mut self.readings).iter())
     }
 }

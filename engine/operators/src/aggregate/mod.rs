@@ -18,6 +18,7 @@ use arrow::datatypes::DataType;
 use weir_types::Column;
 
 pub use self::accumulators::Accumulators;
+pub use self::column::Reading;
 pub use self::group::{Emit, GroupAggregate};
 pub(crate) use self::group::{keys_and_results, remove_empty};
 pub use self::registry::{AGGREGATES, AggregateDefinition, AggregateFunction};

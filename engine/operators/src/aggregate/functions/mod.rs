@@ -3,6 +3,7 @@
 mod counted;
 mod list;
 mod pick;
+mod sliding;
 mod sum;
 mod variance;
 
@@ -16,6 +17,7 @@ use weir_runtime::{JobError, Result};
 use self::counted::{Collect, Extreme, Percentile};
 use self::list::{List, Packed, Sequence};
 use self::pick::{First, Greatest, Last, Least, Pick};
+use self::sliding::Sliding;
 use self::sum::{Count, DecimalSum, Sum};
 use self::variance::Variance;
 use super::column::{Accumulator, column};
@@ -53,6 +55,19 @@ pub(super) fn accumulator(function: &AggregateFunction, retracts: bool) -> Box<d
             false => column(List::<Packed>::new(kind, types)),
         },
     }
+}
+
+/// Leaner accumulators, if a function has any, for rows that are retracted in the order of their arrival.
+pub(super) fn sliding_accumulator(function: &AggregateFunction) -> Option<Box<dyn Accumulator>> {
+    let (types, result) = (function.argument_types(), function.result.to_arrow());
+    Some(match function.kind {
+        _ if function.distinct => return None,
+        Kind::Min => with_scalar!(&types, T => column(Sliding::<T, Least>::new(result))),
+        Kind::Max => with_scalar!(&types, T => column(Sliding::<T, Greatest>::new(result))),
+        Kind::FirstValue => with_scalar!(&types, T => column(Sliding::<T, First>::new(result))),
+        Kind::LastValue => with_scalar!(&types, T => column(Sliding::<T, Last>::new(result))),
+        _ => return None,
+    })
 }
 
 /// Cuts `elements` into lists of these lengths. A length of `None` gives NULL.

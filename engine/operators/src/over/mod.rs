@@ -1,0 +1,69 @@
+//! `OVER`: adds to each row values that are computed from its neighbours in an order.
+
+mod frames;
+mod in_time;
+mod partition;
+#[cfg(test)]
+mod tests;
+mod whole;
+
+use weir_types::Column;
+
+pub use self::in_time::TimeOver;
+pub use self::whole::WholeOver;
+use crate::aggregate::AggregateFunction;
+use crate::ordering::OrderedInput;
+
+/// Calls that share a window. The output has the input's columns, and then one for each call.
+#[derive(Clone, Debug)]
+pub struct OverWindow {
+    pub input: OrderedInput,
+    /// That of the aggregates.
+    pub frame: Frame,
+    pub calls: Vec<(Column, OverFunction)>,
+}
+
+/// The bounds are distances from the current row, negative before it. `None` is `UNBOUNDED`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd)]
+pub struct Frame {
+    /// Whether distances count rows. If not, they are in the unit that the first sort key is held in.
+    pub rows: bool,
+    pub start: Option<i128>,
+    pub end: Option<i128>,
+}
+
+/// Positions are those of input columns.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd)]
+pub enum OverFunction {
+    Aggregate {
+        function: AggregateFunction,
+        arguments: Vec<usize>,
+    },
+    RowNumber,
+    Rank,
+    DenseRank,
+    PercentRank,
+    CumeDist,
+    Ntile(u64),
+    /// `LEAD` has a negative offset. The default has the value's type.
+    Lag {
+        value: usize,
+        offset: i64,
+        default: Option<usize>,
+    },
+}
+
+impl OverWindow {
+    pub fn output_columns(&self) -> Vec<Column> {
+        self.input.columns.iter().chain(self.calls.iter().map(|(column, _)| column)).cloned().collect()
+    }
+
+    /// Says what a state that holds accumulators is for, with no names.
+    fn description(&self) -> String {
+        let describe = |(_, function): &(Column, OverFunction)| match function {
+            OverFunction::Aggregate { function, arguments } => format!("{function} of {arguments:?}"),
+            other => format!("{other:?}"),
+        };
+        format!("{} in {:?}", self.calls.iter().map(describe).collect::<Vec<_>>().join(", "), self.frame)
+    }
+}

@@ -1,0 +1,128 @@
+use std::collections::{BTreeMap, BTreeSet};
+
+use fastrand::Rng;
+use weir_types::TypeKind;
+
+use super::*;
+use crate::aggregate::AggregateDefinition;
+use crate::ordering::testing::*;
+use crate::ordering::{Clock, SortKey};
+
+const SEEDS: u64 = 150;
+
+type Model = fn(&[i64]) -> Option<i64>;
+
+/// Each name, whether it is `DISTINCT`, and its result for the values that are not NULL.
+const AGGREGATES: [(&str, bool, Model); 7] = [
+    ("COUNT", false, |values| Some(values.len() as i64)),
+    ("COUNT", true, |values| Some(BTreeSet::from_iter(values).len() as i64)),
+    ("SUM", false, |values| values.iter().copied().reduce(|sum, value| sum + value)),
+    ("MIN", false, |values| values.iter().copied().min()),
+    ("MAX", false, |values| values.iter().copied().max()),
+    ("FIRST_VALUE", false, |values| values.first().copied()),
+    ("LAST_VALUE", false, |values| values.last().copied()),
+];
+
+/// The aggregates, `COUNT(*)`, and then `others`.
+fn window(input: OrderedInput, frame: Frame, others: &[OverFunction]) -> OverWindow {
+    let aggregate = |name, distinct, arguments: &[usize]| {
+        let types = vec![TypeKind::BigInt.into(); arguments.len()];
+        let function = AggregateDefinition::find(name).unwrap().resolve(distinct, &types).unwrap();
+        OverFunction::Aggregate { function, arguments: arguments.to_vec() }
+    };
+    let functions = AGGREGATES.iter().map(|(name, distinct, _)| aggregate(name, *distinct, &[VALUE]));
+    let functions = functions.chain([aggregate("COUNT", false, &[])]).chain(others.iter().cloned());
+    let calls = functions.map(|function| (Column::new("result", TypeKind::BigInt), function));
+    OverWindow { input, frame, calls: calls.collect() }
+}
+
+fn ranking(offsets: [i64; 2]) -> Vec<OverFunction> {
+    let lag = |offset, default| OverFunction::Lag { value: VALUE, offset, default };
+    let ranks = [OverFunction::RowNumber, OverFunction::Rank, OverFunction::DenseRank];
+    ranks.into_iter().chain([lag(offsets[0], None), lag(offsets[1], Some(ID))]).collect()
+}
+
+/// Looks at the whole partition for each row. `order` stands for the window's, of which a range reads the first key.
+fn model(window: &OverWindow, rows: Vec<Row>, order: &[SortKey]) -> Vec<Row> {
+    let (Frame { rows: counts_rows, start, end }, mut result) = (window.frame, Vec::new());
+    for rows in partitions(rows, &window.input.partition, order) {
+        let keys: Vec<_> = rows.iter().map(|row| sort_values(row, order)).collect();
+        let place = |nth: usize| if counts_rows { nth as i128 } else { keys[nth][0].into() };
+        for (nth, row) in rows.iter().enumerate() {
+            let frame =
+                start.map_or(i128::MIN, |start| place(nth) + start)..=end.map_or(i128::MAX, |end| place(nth) + end);
+            let members: Vec<_> = (0..rows.len()).filter(|other| frame.contains(&place(*other))).collect();
+            let values: Vec<_> = members.iter().filter_map(|member| rows[*member][VALUE]).collect();
+            let mut results: Row = AGGREGATES.iter().map(|(_, _, model)| model(&values)).collect();
+            results.push(Some(members.len() as i64));
+            let earlier = || keys.iter().filter(|key| **key < keys[nth]);
+            results.extend(window.calls[results.len()..].iter().map(|(_, function)| match function {
+                OverFunction::RowNumber => Some(nth as i64 + 1),
+                OverFunction::Rank => Some(earlier().count() as i64 + 1),
+                OverFunction::DenseRank => Some(BTreeSet::from_iter(earlier()).len() as i64 + 1),
+                OverFunction::Lag { offset, default, .. } => match rows.get((nth as i64 - offset) as usize) {
+                    Some(other) => other[VALUE],
+                    None => default.and_then(|default| row[default]),
+                },
+                other => panic!("{other:?} has no model"),
+            }));
+            result.push([row.clone(), results].concat());
+        }
+    }
+    sorted(result)
+}
+
+#[test]
+fn over_in_time_gives_what_looking_at_each_frame_gives() {
+    for seed in 0..SEEDS {
+        let mut random = Rng::with_seed(seed);
+        let clock = if random.u8(..5) > 0 { Clock::Event(TIME) } else { Clock::Processing };
+        let rows = random.bool() || clock == Clock::Processing;
+        let start = random.bool().then(|| -random.i128(0..5) * if rows { 1 } else { 100 });
+        let others = if start.is_none() && !rows { ranking([1, random.i64(0..4)]) } else { Vec::new() };
+        let window = window(input(false, &[KEY], &[]), Frame { rows, start, end: Some(0) }, &others);
+        // A range forgets a quiet key, which the model does not.
+        let events = events(&mut random, false, rows || start.is_none());
+
+        let (mut kept, mut late_rows) = (Vec::<Row>::new(), 0);
+        let mut released = BTreeMap::new();
+        let mut now = i64::MIN;
+        for (_, row, watermark) in changes(&events) {
+            if std::mem::replace(&mut now, watermark) != watermark {
+                for known in kept.iter().filter(|known| known[TIME] <= Some(watermark)) {
+                    let last = released.entry(known[KEY]).or_insert(known[TIME]);
+                    *last = known[TIME].max(*last);
+                }
+            }
+            let bar = if start.is_some() { released.get(&row[KEY]).copied().flatten() } else { Some(watermark) };
+            if row[TIME] > bar || clock == Clock::Processing { kept.push(row.clone()) } else { late_rows += 1 }
+        }
+        let order = [SortKey::new(if clock == Clock::Processing { ID } else { TIME }, false)];
+        let expected = model(&window, kept, &order);
+        let outcome = run(TimeOver { state_name: "state".to_owned(), window, clock }, &[KEY], &events, seed);
+        assert_eq!((sorted(outcome.appends()), outcome.late_rows), (expected, late_rows), "{seed}");
+    }
+}
+
+#[test]
+fn over_of_whole_partitions_gives_what_looking_at_each_frame_gives() {
+    for seed in 0..SEEDS {
+        let mut random = Rng::with_seed(seed);
+        let (retracts, is_final) = (random.bool(), random.bool());
+        let rows = retracts || random.bool();
+        let first = SortKey { column: VALUE, descending: random.bool(), nulls_first: random.bool() };
+        // Rows that retract tie by content, so the order is made total for them.
+        let order = [first, SortKey::new(TIME, false), SortKey::new(ID, false)];
+        let order = &order[..if retracts { 3 } else { 1 }];
+        let (start, length) = (random.i128(-3..3), random.i128(0..4));
+        // NULLs are peers at any distance, which the model knows only for frames around the current row.
+        let (start, end) = if rows { (start, start + length) } else { (-start.abs(), length) };
+        let frame =
+            Frame { rows, start: (random.u8(..3) > 0).then_some(start), end: (random.u8(..3) > 0).then_some(end) };
+        let window = window(input(retracts, &[KEY], order), frame, &ranking([random.i64(-2..3), random.i64(-2..3)]));
+        let events = events(&mut random, retracts, true);
+        let expected = model(&window, final_input(&events), order);
+        let outcome = run(WholeOver { state_name: "state".to_owned(), window, is_final }, &[KEY], &events, seed);
+        assert_eq!(if is_final { sorted(outcome.appends()) } else { outcome.table() }, expected, "{seed}");
+    }
+}

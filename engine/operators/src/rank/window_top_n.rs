@@ -1,0 +1,98 @@
+//! The rows at some ranks of each key and window, emitted once, when the window closes. Each
+//! window's end has a pane of its own. Rows of closed windows are dropped, and counted.
+
+use arrow::array::UInt32Array;
+use weir_core::time::Millis;
+use weir_runtime::{
+    Batch, Counter, Operator, OperatorFactory, Output, Result, RowKind, Snapshot, StateDescriptor, TaskContext,
+};
+use weir_state::keyed::{KeyedState, Values};
+
+use super::Ranks;
+use super::top_rows::TopRows;
+use crate::ordering::{Changes, OrderedInput, SortedRows, Ties, restored_watermark};
+use crate::window::{Window, millis};
+
+/// The input has its event-time windows already, and `window_start` is among its partition columns.
+#[derive(Clone, Debug)]
+pub struct WindowTopN {
+    pub state_name: String,
+    pub input: OrderedInput,
+    pub ranks: Ranks,
+    pub window: Window,
+    /// The position of `window_end`.
+    pub window_end: usize,
+    /// Whether a tie goes to the later arrival, as it does when the last row is kept.
+    pub later_wins: bool,
+}
+
+impl WindowTopN {
+    pub fn states(&self) -> Vec<StateDescriptor> {
+        vec![self.input.state(&self.state_name, &format!("the first {} in {}", self.ranks.end, self.window))]
+    }
+}
+
+impl OperatorFactory for WindowTopN {
+    fn create(&self, context: &TaskContext) -> Result<Box<dyn Operator>> {
+        let ties = if self.later_wins && !self.input.retracts { Ties::LaterFirst } else { self.input.ties() };
+        Ok(Box::new(WindowTopNOperator {
+            plan: self.clone(),
+            state: context.keyed_state(&self.state_name, Values::default)?,
+            watermark: restored_watermark(context, &self.state_name)?,
+            late_rows: context.job.metrics.late_rows_dropped.clone(),
+            top: TopRows::new(&self.input, ties, self.ranks.end),
+            changes: Changes::new(&self.ranks.output_columns(&self.input.columns), self.input.types()),
+        }))
+    }
+}
+
+struct WindowTopNOperator {
+    plan: WindowTopN,
+    state: KeyedState<Values<SortedRows>>,
+    watermark: Millis,
+    late_rows: Counter,
+    top: TopRows,
+    changes: Changes,
+}
+
+impl Operator for WindowTopNOperator {
+    fn process(&mut self, _: usize, batch: Batch, _: &mut dyn Output) -> Result<()> {
+        let ends = millis(&batch, self.plan.window_end)?;
+        let end_of = |row: &u32| ends[*row as usize];
+        let mut order: Vec<u32> = (0..batch.len() as u32).collect();
+        order.sort_by_key(end_of);
+        for rows in order.chunk_by(|left, right| end_of(left) == end_of(right)) {
+            let end = end_of(&rows[0]);
+            if self.plan.window.closes_at(end) <= self.watermark {
+                self.late_rows.add(rows.len());
+                continue;
+            }
+            let is_all = rows.len() == batch.len();
+            let rows = if is_all { batch.clone() } else { batch.take(&UInt32Array::from(rows.to_vec()))? };
+            self.top.apply((&mut self.state, end), &rows, 0, |_, _| Ok(()))?;
+        }
+        Ok(())
+    }
+
+    fn advance_watermark(&mut self, watermark: Millis, out: &mut dyn Output) -> Result<Millis> {
+        self.watermark = self.watermark.max(watermark);
+        let Ranks { start, end, .. } = self.plan.ranks;
+        while let Some(pane) = self.state.next_pane(Millis::MIN)
+            && self.plan.window.closes_at(pane) <= self.watermark
+        {
+            self.state.scan(pane, |table, slots| {
+                slots.iter().map(|slot| table.entries.get(*slot)).try_for_each(|rows| {
+                    let mut ranked = rows.spans().enumerate().take(end).skip(start);
+                    ranked.try_for_each(|(nth, span)| self.changes.push(RowKind::Insert, rows.row(span), nth, out))
+                })
+            })?;
+            self.state.drop_pane(pane);
+        }
+        self.changes.flush(out).map(|()| watermark)
+    }
+
+    fn snapshot(&mut self, snapshot: &mut Snapshot) -> Result<()> {
+        snapshot.value(&self.plan.state_name, &self.watermark)?;
+        snapshot.keyed(&mut self.state)
+    }
+}
