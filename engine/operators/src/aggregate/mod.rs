@@ -3,6 +3,7 @@
 mod accumulators;
 mod column;
 mod distinct;
+mod expand;
 mod functions;
 mod group;
 #[cfg(test)]
@@ -19,6 +20,7 @@ use weir_types::Column;
 
 pub use self::accumulators::Accumulators;
 pub use self::column::Reading;
+pub use self::expand::Expand;
 pub use self::group::{Emit, GroupAggregate};
 pub(crate) use self::group::{keys_and_results, remove_empty};
 pub use self::registry::{AGGREGATES, AggregateDefinition, AggregateFunction};

@@ -44,6 +44,10 @@ pub enum WindowTime {
 }
 
 impl Window {
+    pub fn is_session(&self) -> bool {
+        matches!(self.kind, WindowKind::Session { .. })
+    }
+
     /// `window_start`, `window_end` and `window_time`.
     pub fn columns(&self) -> [Column; 3] {
         let time = if self.zone.is_some() { TypeKind::TimestampLtz(3) } else { TypeKind::Timestamp(3) };

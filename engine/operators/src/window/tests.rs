@@ -58,7 +58,7 @@ impl Model {
         let mut is_late = !windows.is_empty();
         for (mut start, mut end) in windows {
             let mut changes = Vec::new();
-            if let WindowKind::Session { .. } = self.window.kind {
+            if self.window.is_session() {
                 let own = (start, end);
                 for ((_, from, to), earlier) in
                     self.open.extract_if(.., |(of, from, to), _| *of == key && *from <= own.1 && own.0 <= *to)
@@ -96,7 +96,7 @@ fn each_watermark_closes_the_windows_of_a_naive_model_and_the_same_rows_are_late
     for seed in 0..300 {
         let mut random = Rng::with_seed(seed);
         let window = random_window(&mut random, seed);
-        let is_session = matches!(window.kind, WindowKind::Session { .. });
+        let is_session = window.is_session();
         let retracts = random.bool();
         // Merged slices and sessions keep the order of time, where the model keeps that of arrival.
         let ordered = matches!(window.kind, WindowKind::Tumble { .. }) || is_session && !retracts;

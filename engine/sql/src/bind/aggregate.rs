@@ -3,6 +3,8 @@
 use weir_functions::{self as functions, Typed};
 use weir_operators::aggregate::{AggregateDefinition, AggregateFunction};
 
+use super::group_window::{helper_column, is_window};
+use super::grouping::{is_key, is_set_function};
 use super::{Binder, Field, Relation};
 use crate::compile::{Aggregate, Measure};
 use crate::diagnostic::{At, Diagnostic, Result, Span};
@@ -25,29 +27,40 @@ pub struct BoundCall {
 impl Binder<'_> {
     /// Groups the rows, if the query does. `results` are the expressions that may hold aggregates, besides `HAVING`.
     pub(super) fn aggregate(&mut self, relation: &mut Relation, select: &Select, results: &[&Expr]) -> Result<()> {
-        let calls: Vec<_> =
-            results.iter().copied().chain(&select.having).flat_map(|expr| expr.find(&is_aggregate)).collect();
-        if calls.is_empty() && select.group_by.is_empty() && select.having.is_none() {
+        let find = |wanted: fn(&Expr) -> bool| -> Vec<_> {
+            results.iter().copied().chain(&select.having).flat_map(|expr| expr.find(&wanted)).collect()
+        };
+        let (calls, set_functions) = (find(is_aggregate), find(is_set_function));
+        let helpers = find(|expr| helper_column(expr).is_some());
+        if calls.len() + set_functions.len() + helpers.len() + select.group_by.len() == 0 && select.having.is_none() {
             return Ok(());
         }
-        let key_exprs: Vec<_> =
-            select.group_by.iter().flat_map(|key| key.find(&|key| !matches!(key.kind, ExprKind::Row))).collect();
+        let (windows, group_by): (Vec<_>, Vec<_>) = select.group_by.iter().partition(|key| is_window(key));
+        let key_exprs: Vec<_> = group_by.iter().flat_map(|key| key.find(&is_key)).collect();
         self.subqueries(relation, &[&key_exprs[..], &calls[..]].concat())?;
-        let key_values = self.exprs(key_exprs, relation)?;
-        let keys = self.columns(relation, key_values.clone())?;
+        let grouping = self.grouping(&group_by, relation)?;
+        let mut keys = self.columns(relation, grouping.keys.clone())?;
 
+        // Only now do results have values, so that none can be an argument of an aggregate.
+        let mut resolved = Vec::new();
         let (mut bound, mut measures) = (Vec::new(), Vec::new());
         for expr in calls {
             let Some(call) = expr.call() else { continue };
             let call = self.aggregate_call(call, expr, relation)?;
             let at = bound.iter().position(|known| *known == call).unwrap_or(bound.len());
             if at == bound.len() {
-                measures.push(self.measure(relation, call.clone(), keys.is_empty())?);
+                measures.push(self.measure(relation, call.clone(), keys.is_empty() && windows.is_empty())?);
                 bound.push(call);
             }
-            relation.resolve(expr, logical::typed(&measures[at].output));
+            resolved.push((expr, logical::typed(&measures[at].output)));
         }
-        relation.group_keys = Some(key_values.into_iter().zip(keys.iter().map(logical::typed)).collect());
+        self.expand(&grouping, &mut keys, relation)?;
+        for call in set_functions {
+            resolved.push((call, self.set_function(call, &grouping, &keys, relation)?));
+        }
+        resolved.extend(helpers.iter().copied().zip(self.group_window(&windows, &helpers, &mut keys, relation)?));
+        resolved.into_iter().for_each(|(expr, value)| relation.resolve(expr, value));
+        relation.group_keys = Some(grouping.keys.into_iter().zip(keys.iter().map(logical::typed)).collect());
         relation.push(Aggregate::new(keys, measures, select.span))
     }
 
@@ -86,6 +99,9 @@ impl Binder<'_> {
         let types: Vec<_> = arguments.iter().map(|argument| argument.sql_type.clone()).collect();
         let function =
             definition.resolve(call.distinct, &types).map_err(|message| Diagnostic::new(expr.span, message))?;
+        if call.function == "PERCENTILE" && arguments[1].constant().is_none() {
+            return Err(Diagnostic::new(expr.args[1].span, "the percentage of PERCENTILE must be a constant"));
+        }
         let filter = call.filter.as_ref().map(|filter| self.condition(filter, relation, "FILTER")).transpose()?;
         Ok(BoundCall { function, arguments, filter })
     }

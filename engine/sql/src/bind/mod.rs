@@ -8,6 +8,8 @@
 mod aggregate;
 mod expr;
 mod from;
+mod group_window;
+mod grouping;
 mod insert;
 mod join;
 mod over;

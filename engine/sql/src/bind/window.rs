@@ -13,6 +13,7 @@ const FUNCTIONS: &[(&str, &[&str])] = &[
     ("TUMBLE", &["DATA", "TIMECOL", "SIZE", "OFFSET"]),
     ("HOP", &["DATA", "TIMECOL", "SLIDE", "SIZE", "OFFSET"]),
     ("CUMULATE", &["DATA", "TIMECOL", "STEP", "SIZE", "OFFSET"]),
+    ("SESSION", &["DATA", "TIMECOL", "GAP"]),
 ];
 
 /// The longest window, so that no sum of times overflows: about 10,000 years.
@@ -26,7 +27,7 @@ impl Binder<'_> {
         };
         let args = in_order(name, parameters, args)?;
         let mut relation = match &args[0].kind {
-            ExprKind::Table(_) if !args[0].args.is_empty() => {
+            ExprKind::Table(_) if !args[0].args.is_empty() && name.text != "SESSION" => {
                 return Err(Diagnostic::new(args[0].args[0].span, format!("{} takes no PARTITION BY", name.text)));
             }
             ExprKind::Table(table) => self.table_ref(table)?,
@@ -34,28 +35,10 @@ impl Binder<'_> {
             _ => return Err(Diagnostic::new(args[0].span, "a window's input is written TABLE name, or (SELECT ...)")),
         };
         let time = self.descriptor(args[1], &relation)?;
-        let mut lengths = Vec::new();
-        for (arg, parameter) in args.iter().zip(*parameters).skip(2) {
-            let millis = self.constant_millis(arg, &format!("a window's {parameter}"))?;
-            if !(if *parameter == "OFFSET" { -MAX_MILLIS } else { 1 }..=MAX_MILLIS).contains(&millis) {
-                return Err(Diagnostic::new(
-                    arg.span,
-                    format!("a window's {parameter} must be above 0, and below 10,000 years"),
-                ));
-            }
-            lengths.push(millis);
-        }
-        let (kind, offset) = match (name.text.as_str(), &lengths[..]) {
-            ("HOP", [slide, size, offset @ ..]) => (WindowKind::Hop { slide: *slide, size: *size }, offset),
-            ("CUMULATE", [step, size, ..]) if size % step != 0 => {
-                return Err(Diagnostic::new(args[3].span, "the SIZE of CUMULATE must be a multiple of its STEP"));
-            }
-            ("CUMULATE", [step, size, offset @ ..]) => (WindowKind::Cumulate { step: *step, size: *size }, offset),
-            _ => (WindowKind::Tumble { size: lengths[0] }, &lengths[1..]),
-        };
-        let zone = matches!(time.sql_type.kind, TypeKind::TimestampLtz(_)).then_some(self.context.zone);
-        let window = Window { kind, offset: offset.first().copied().unwrap_or(0), zone };
-
+        let window = self.window(&name.text, &parameters[2..], &args[2..], &time)?;
+        let keys = args[0].args.iter().flat_map(|key| key.find(&|key| !matches!(key.kind, ExprKind::Row)));
+        let keys = self.exprs(keys, &relation)?;
+        let partition = self.columns(&mut relation, keys)?.into_iter().map(|key| key.name).collect();
         let added = window.columns().map(|column| Field::new(column.name, self.shared.ids.column(column.sql_type)));
         if let Some(field) = relation.fields.iter().find(|own| added.iter().any(|field| field.name == own.name)) {
             return Err(Diagnostic::new(
@@ -65,17 +48,53 @@ impl Binder<'_> {
             .hint("rename it in a view or a subquery"));
         }
         let columns = added.clone().map(|field| field.column);
-        relation.push(WindowTable { window, time: time.name, columns, span: args[1].span })?;
+        relation.push(WindowTable { window, time: time.name, partition, columns, span: args[1].span })?;
         relation.fields.extend(added);
         relation.named(&[], &[])
     }
 
+    /// The window of a function over `time`, from the arguments that give its lengths.
+    pub(super) fn window(
+        &mut self,
+        function: &str,
+        parameters: &[&str],
+        args: &[&Expr],
+        time: &Column,
+    ) -> Result<Window> {
+        let mut lengths = Vec::new();
+        for (arg, parameter) in args.iter().zip(parameters) {
+            let millis = self.constant_millis(arg, &format!("a window's {parameter}"))?;
+            if !(if *parameter == "OFFSET" { -MAX_MILLIS } else { 1 }..=MAX_MILLIS).contains(&millis) {
+                let message = format!("a window's {parameter} must be above 0, and below 10,000 years");
+                return Err(Diagnostic::new(arg.span, message));
+            }
+            lengths.push(millis);
+        }
+        let (kind, offset) = match (function, &lengths[..]) {
+            ("HOP", [slide, size, offset @ ..]) => (WindowKind::Hop { slide: *slide, size: *size }, offset),
+            ("CUMULATE", [step, size, ..]) if size % step != 0 => {
+                return Err(Diagnostic::new(args[1].span, "the SIZE of CUMULATE must be a multiple of its STEP"));
+            }
+            ("CUMULATE", [step, size, offset @ ..]) => (WindowKind::Cumulate { step: *step, size: *size }, offset),
+            ("SESSION", _) => (WindowKind::Session { gap: lengths[0] }, &[][..]),
+            _ => (WindowKind::Tumble { size: lengths[0] }, &lengths[1..]),
+        };
+        let zone = matches!(time.sql_type.kind, TypeKind::TimestampLtz(_)).then_some(self.context.zone);
+        Ok(Window { kind, offset: offset.first().copied().unwrap_or(0), zone })
+    }
+
     /// The column of `DESCRIPTOR(column)`.
     fn descriptor(&mut self, arg: &Expr, relation: &Relation) -> Result<Column> {
-        let (Some("DESCRIPTOR"), [named @ Expr { kind: ExprKind::Column(path), .. }]) =
-            (arg.call().map(|call| call.function.as_str()), &arg.args[..])
-        else {
-            return Err(Diagnostic::new(arg.span, "a window's time is written DESCRIPTOR(column)"));
+        match (arg.call().map(|call| call.function.as_str()), &arg.args[..]) {
+            (Some("DESCRIPTOR"), [named]) => self.time_column(named, relation),
+            _ => Err(Diagnostic::new(arg.span, "a window's time is written DESCRIPTOR(column)")),
+        }
+    }
+
+    pub(super) fn time_column(&mut self, named: &Expr, relation: &Relation) -> Result<Column> {
+        let ExprKind::Column(path) = &named.kind else {
+            return Err(Diagnostic::new(named.span, "a window needs a time attribute, and an expression is none")
+                .hint("name a column that has a WATERMARK, or that is computed by PROCTIME()"));
         };
         let time = self.expr(named, relation)?;
         match (crate::logical::passed_id(&time.expr), time.kind()) {

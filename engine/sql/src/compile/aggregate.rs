@@ -103,12 +103,18 @@ impl Aggregate {
         bounds: Vec<StreamColumn>,
     ) -> Result<Stream> {
         let is_plain = |key: &&Column| bounds.iter().all(|bound| bound.id != key.name);
-        let keys = input.positions(self.keys.iter().filter(is_plain).map(|key| &key.name))?;
+        let mut keys = input.positions(self.keys.iter().filter(is_plain).map(|key| &key.name))?;
+        let plain_keys = keys.len();
+        if let (WindowTime::Assigned { start, .. }, true) = (time, window.is_session()) {
+            // Sessions with one end may have different starts.
+            keys.push(start);
+        }
         let (aggregation, contents, mut columns) = self.aggregation(input, keys.clone())?;
+        columns[plain_keys..keys.len()].iter_mut().for_each(|start| start.id.clear());
         let what = format!("WindowAggregate({}) by {window}", input.meanings(keys.iter().copied()));
         let state = compiler.state_name(what, format!("{contents} by {}", bounds[1].meaning), &[input]);
         let operator = WindowAggregate { state_name: state.name.clone(), aggregation, window, time };
-        let unique_keys = vec![(0..keys.len()).chain([columns.len(), columns.len() + 1]).collect()];
+        let unique_keys = vec![(0..plain_keys).chain([columns.len(), columns.len() + 1]).collect()];
         columns.extend(bounds);
         Ok(Stream {
             columns,
@@ -156,10 +162,12 @@ impl Relational for Aggregate {
 
     fn compile(&self, compiler: &mut Compiler, inputs: &[LogicalPlan]) -> Result<Stream> {
         let groups_by = |table: &WindowTable| {
-            table.columns[..2].iter().all(|bound| self.has_key(&bound.name))
+            let is_in_partition = |key: &Column| table.makes(&key.name) || table.partition.contains(&key.name);
+            table.columns[..2].iter().map(|bound| &bound.name).chain(&table.partition).all(|id| self.has_key(id))
+                && (!table.window.is_session() || self.keys.iter().all(is_in_partition))
                 && !self.measures.iter().flat_map(Measure::reads).any(|id| table.makes(id))
         };
-        if let Some((table, plan)) = WindowTable::beneath(&inputs[0])?.filter(|(table, _)| groups_by(table)) {
+        if let Some((table, plan)) = WindowTable::any_beneath(&inputs[0])?.filter(|(table, _)| groups_by(table)) {
             let input = compiler.stream(&plan)?;
             let time = table.time_in(&input, compiler)?;
             return self.by_window(compiler, &input, table.window, time, table.stream_columns(&input, time)?);

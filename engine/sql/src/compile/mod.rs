@@ -7,6 +7,7 @@
 mod aggregate;
 mod calc;
 mod conflict;
+mod expand;
 mod join;
 mod naming;
 mod scan;
@@ -29,6 +30,7 @@ use weir_runtime::{Edge, JobGraph, Node, NodeKind, OperatorFactory, Partitioning
 
 pub use self::aggregate::{Aggregate, Measure, count_function};
 pub use self::calc::{Fence, is_processing_time};
+pub use self::expand::Expand;
 pub use self::join::JoinSide;
 use self::naming::{Names, StateName, digest};
 pub use self::scan::{Origin, Scan, ScannedColumn, ScannedTable};

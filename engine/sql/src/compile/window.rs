@@ -1,12 +1,12 @@
 //! The window table functions. An operator that groups by the window takes the function's place,
 //! with [`WindowTable::beneath`], so that no row is repeated for each of its windows.
 
-use datafusion_expr::LogicalPlan;
-use weir_operators::window::{Window, WindowAssign, WindowTime};
+use datafusion_expr::{Expr, LogicalPlan};
+use weir_operators::window::{SessionAssign, Window, WindowAssign, WindowTime};
 use weir_types::Column;
 
 use super::stream::{Bound, StreamColumn, Time, WindowPart};
-use super::{Compiler, Stream};
+use super::{Compiler, Expand, Stream};
 use crate::diagnostic::{Result, Span};
 use crate::logical::{self, Relational};
 
@@ -15,6 +15,8 @@ pub struct WindowTable {
     pub window: Window,
     /// The id of the time column.
     pub time: String,
+    /// The ids of the columns that a session's rows have in common.
+    pub partition: Vec<String>,
     /// `window_start`, `window_end` and `window_time`.
     pub columns: [Column; 3],
     /// The descriptor.
@@ -28,21 +30,31 @@ impl WindowTable {
 
     /// The function that a plan reads through nothing but projections and filters that leave its
     /// columns alone. With it comes the plan without the function, but with its time column.
+    /// It is never a `SESSION`, whose windows depend on other rows.
     pub fn beneath(plan: &LogicalPlan) -> Result<Option<(Self, LogicalPlan)>> {
-        let input = match (plan, logical::as_step(plan)) {
+        Ok(Self::any_beneath(plan)?.filter(|(table, _)| !table.window.is_session()))
+    }
+
+    /// The same for any window. As in Flink, the filters then apply before sessions form.
+    pub fn any_beneath(plan: &LogicalPlan) -> Result<Option<(Self, LogicalPlan)>> {
+        let step = logical::as_step(plan);
+        let input = match (plan, step) {
+            (_, Some(step)) if step.get::<Expand>().is_some() => &step.inputs[0],
             (_, Some(step)) => return Ok(step.get::<Self>().map(|table| (table.clone(), step.inputs[0].clone()))),
             (LogicalPlan::Projection(projection), _) => &projection.input,
             (LogicalPlan::Filter(filter), _) => &filter.input,
             _ => return Ok(None),
         };
-        let Some((table, input)) = Self::beneath(input)? else { return Ok(None) };
+        let Some((table, input)) = Self::any_beneath(input)? else { return Ok(None) };
         let mut exprs = plan.expressions();
         if let LogicalPlan::Projection(_) = plan {
             let reads = table.reads();
-            exprs.retain(|expr| !matches!(expr, datafusion_expr::Expr::Column(own) if table.makes(&own.name) || reads.contains(&own.name.as_str())));
+            let is_taken_out = |id: &str| table.makes(id) || reads.contains(&id);
+            exprs.retain(|expr| !matches!(expr, Expr::Column(own) if is_taken_out(&own.name)));
             exprs.extend(reads.into_iter().map(logical::column_expr));
         }
-        if exprs.iter().flat_map(logical::ids_in).any(|id| table.makes(id)) {
+        let read_by_step = step.into_iter().flat_map(|step| step.operator.reads());
+        if exprs.iter().flat_map(logical::ids_in).chain(read_by_step).any(|id| table.makes(id)) {
             return Ok(None);
         }
         Ok(Some((table, plan.with_new_exprs(exprs, vec![input])?)))
@@ -73,11 +85,33 @@ impl WindowTable {
         };
         Ok(self.columns.iter().zip(bounds).map(column).collect())
     }
+
+    /// Holds each row until its session has closed.
+    fn sessions(&self, compiler: &mut Compiler, input: &Stream, time: WindowTime) -> Result<Stream> {
+        let keys = input.positions(&self.partition)?;
+        let what = format!("Sessions({}) by {}", input.meanings(keys.iter().copied()), self.window);
+        let contents = format!("{} by {}", input.row_meaning(), input.column(&self.time)?.meaning);
+        let state = compiler.state_name(what, contents, &[input]);
+        let operator = SessionAssign {
+            state_name: state.name.clone(),
+            input: input.operator_columns(),
+            input_retracts: input.updating,
+            keys: keys.clone(),
+            window: self.window,
+            time,
+        };
+        let held = input.columns.iter().map(|column| column.without_time(self.span, "the SESSION"));
+        let columns = held.chain(self.stream_columns(input, time)?).collect();
+        Ok(Stream { columns, ..compiler.keyed(state, &[(input, &keys)], operator.states(), false, operator) })
+    }
 }
 
 impl Relational for WindowTable {
     fn reads(&self) -> Vec<&str> {
-        vec![&self.time]
+        let mut ids: Vec<_> = self.partition.iter().chain([&self.time]).map(String::as_str).collect();
+        ids.sort_unstable();
+        ids.dedup();
+        ids
     }
 
     fn keeps_input(&self) -> bool {
@@ -88,13 +122,16 @@ impl Relational for WindowTable {
         self.columns.to_vec()
     }
 
-    fn filter_passes(&self, _: &str) -> bool {
-        true
+    fn filter_passes(&self, id: &str) -> bool {
+        !self.window.is_session() || self.partition.iter().any(|key| key == id)
     }
 
     fn compile(&self, compiler: &mut Compiler, inputs: &[LogicalPlan]) -> Result<Stream> {
         let input = compiler.stream(&inputs[0])?;
         let time = self.time_in(&input, compiler)?;
+        if self.window.is_session() {
+            return self.sessions(compiler, &input, time);
+        }
         let operator = WindowAssign { input: input.operator_columns(), window: self.window, time };
         let mut stream = compiler.stateless(format!("Windows({})", self.window), &input, operator);
         stream.columns.iter_mut().for_each(|column| column.window = None);
