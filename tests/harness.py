@@ -30,12 +30,12 @@ def run(*command: str | Path, env: dict[str, str] | None = None, stdin: str = ""
     return done.stdout
 
 
-def wait_for(what: str, probe: Callable[[], T | None], seconds: float = 120) -> T:
+def wait_for(what: str, probe: Callable[[], T | None], seconds: float = 120, pause: float = 0.3) -> T:
     """Returns the probe's first true value. The limit only ends a test that hangs; it measures nothing."""
     deadline = time.monotonic() + seconds
     while not (value := probe()):
         assert time.monotonic() < deadline, f"timed out waiting for {what}"
-        time.sleep(0.3)
+        time.sleep(pause)
     return value
 
 

@@ -4,18 +4,11 @@ import json
 import os
 import re
 import subprocess
-import time
 from pathlib import Path
 
-PATIENCE_S = 60
+from harness import wait_for
 
-
-def wait_for(what, condition):
-    deadline = time.monotonic() + PATIENCE_S
-    while not (value := condition()):
-        assert time.monotonic() < deadline, f"timed out waiting for {what}"
-        time.sleep(0.01)
-    return value
+PATIENCE_S = 120
 
 
 class Process:
@@ -39,7 +32,7 @@ class Process:
             assert self.child.poll() is None, f"ended before {what}:\n{self.errors}"
             return condition()
 
-        return wait_for(what, holds)
+        return wait_for(what, holds, PATIENCE_S, pause=0.01)
 
     def says(self, pattern):
         return self.wait_until(f"it says {pattern}", lambda: re.search(pattern, self.errors))
