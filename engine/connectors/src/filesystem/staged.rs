@@ -35,14 +35,19 @@ impl StagedFile {
         self.buffer.capacity()
     }
 
+    fn is_all_buffered(&self) -> bool {
+        self.size == self.buffer.len() as u64
+    }
+
     pub fn write(&mut self, bytes: &[u8]) -> Result<()> {
+        let is_new = self.is_all_buffered();
         self.size += bytes.len() as u64;
         if self.buffer.len() + bytes.len() < self.piece {
             self.buffer.extend_from_slice(bytes);
             return Ok(());
         }
         if let Some(path) = self.location.local_path() {
-            append(&path, &[&self.buffer, bytes]).map_err(failed_to("write", &self.location))?;
+            append(&path, is_new, &[&self.buffer, bytes]).map_err(failed_to("write", &self.location))?;
             self.buffer.clear();
             return Ok(());
         }
@@ -53,9 +58,10 @@ impl StagedFile {
 
     /// Leaves a local file's entry in its folder to [`sync_folder`].
     pub async fn close(mut self) -> Result<()> {
+        let is_new = self.is_all_buffered();
         let (rest, location) = (std::mem::take(&mut self.buffer), self.location.clone());
         if let Some(path) = location.local_path() {
-            let closed = tokio::task::spawn_blocking(move || append(&path, &[&rest])?.sync_data()).await;
+            let closed = tokio::task::spawn_blocking(move || append(&path, is_new, &[&rest])?.sync_data()).await;
             return closed.map_err(weir_runtime::JobError::internal)?.map_err(failed_to("write", location));
         }
         let Some(mut upload) = self.upload.take() else { return Ok(location.write(rest.into()).await?) };
@@ -72,12 +78,13 @@ impl Drop for StagedFile {
     }
 }
 
-/// No file is kept open, so that any number of partitions can be written at once.
-fn append(path: &Path, pieces: &[&[u8]]) -> std::io::Result<File> {
-    let open = || File::options().append(true).create(true).open(path);
+/// No file is kept open, so that any number of partitions can be written at once. One that has been
+/// deleted meanwhile is not created again, which would lose its first rows in silence.
+fn append(path: &Path, is_new: bool, pieces: &[&[u8]]) -> std::io::Result<File> {
+    let open = || File::options().append(true).create(is_new).open(path);
     let mut file = open();
     // A commit removes the staging folder whenever it finds it empty.
-    for _ in 0..10 {
+    for _ in 0..if is_new { 10 } else { 0 } {
         match (&file, path.parent()) {
             (Err(error), Some(folder)) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::AlreadyExists) => {
                 file = std::fs::create_dir_all(folder).and_then(|()| open());

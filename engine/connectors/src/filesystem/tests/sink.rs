@@ -126,3 +126,12 @@ fn an_overwrite_replaces_the_partitions_that_it_writes_and_keeps_its_own_earlier
     let itself = format!("filesystem:{}/s=b", folder.path().display());
     assert!(overwriting("third", &[&itself]).err().unwrap().message.contains("that its query reads"));
 }
+
+#[test]
+fn a_staged_file_that_is_deleted_while_it_is_written_fails_the_checkpoint() {
+    let folder = Folder::new("csv", &[]);
+    let mut writer = open(&*folder.sink(), attempt(&JobId::random(), 1));
+    writer.write(&batch(&id_and_text(), &format!(r#"{{"s":"{}"}}"#, "x".repeat(1 << 20)))).unwrap();
+    std::fs::remove_dir_all(folder.path().join(&folder.hidden()[0])).unwrap();
+    assert!(writer.prepare_commit().unwrap_err().message.contains("No such file"));
+}

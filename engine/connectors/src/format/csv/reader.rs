@@ -1,5 +1,6 @@
 //! Reads CSV in one pass, straight into columns. Every record's fields are counted, wanted or not.
 
+use hashbrown::HashSet;
 use weir_runtime::{Batch, Result};
 
 use super::Csv;
@@ -70,9 +71,8 @@ impl CsvReader {
     }
 
     #[inline(always)]
-    fn record(&mut self, input: &[u8], start: usize) -> Result<usize, Flaw> {
+    fn record(&mut self, input: &[u8], mut at: usize) -> Result<usize, Flaw> {
         let Self { csv, rows, targets, shortcuts, scratch, .. } = self;
-        let mut at = start;
         for (field, target) in targets.iter().enumerate() {
             let mut column = target.map(|target| &mut rows.row.children[target]);
             let end = match shortcuts.and_then(|shortcuts| shortcuts.field(input, at, column.as_deref_mut(), csv)) {
@@ -87,21 +87,21 @@ impl CsvReader {
                     rows.row.end_row();
                     return Ok(next_record(input, end));
                 }
-                None => return self.short_record(input, start, end),
+                None => return self.short_record(input, end),
             }
         }
         // Like Flink, allow one delimiter after the last field.
         if !ends_record(input, at) {
-            return Err(self.wrong_length(input, start));
+            return Err(Flaw::syntax("the record has too many fields"));
         }
         self.rows.row.end_row();
         Ok(next_record(input, at))
     }
 
     #[cold]
-    fn short_record(&mut self, input: &[u8], start: usize, end: usize) -> Result<usize, Flaw> {
+    fn short_record(&mut self, input: &[u8], end: usize) -> Result<usize, Flaw> {
         if !self.csv.tolerance.skips {
-            return Err(self.wrong_length(input, start));
+            return Err(Flaw::syntax("the record has too few fields"));
         }
         let len = self.rows.row.len();
         self.rows.row.children.iter_mut().filter(|column| column.len() == len).for_each(ColumnBuilder::push_null);
@@ -121,47 +121,55 @@ impl CsvReader {
         }
     }
 
+    /// The flaw of a record that has more or fewer fields than the table, if it has.
     #[cold]
-    fn wrong_length(&mut self, input: &[u8], start: usize) -> Flaw {
-        let mut found = 0;
-        match self.visit_fields(input, start, |_| found += 1) {
-            Ok(end) => {
-                let (wanted, record) = (self.targets.len(), excerpt(&input[start..end]));
-                Flaw::syntax(format!("expected {wanted} fields, but found {found} in {record}"))
-            }
-            Err(flaw) => flaw,
+    fn wrong_length(&mut self, input: &[u8], start: usize) -> Option<Flaw> {
+        let (wanted, mut found, mut ends_empty) = (self.targets.len(), 0, false);
+        let end = self.visit_fields(input, start, |text| (found, ends_empty) = (found + 1, text.is_empty())).ok()?;
+        if found == wanted || (found == wanted + 1 && ends_empty) {
+            return None;
         }
-    }
-
-    /// Adds the likely cause, if the line would fit the table with another delimiter.
-    #[cold]
-    fn explain(&self, flaw: Flaw, input: &[u8], start: usize) -> Flaw {
-        let line = &input[start..Stops(*b"\r\n").find(input, start)];
-        let fits = |delimiter: &[u8]| memchr::memmem::find_iter(line, delimiter).count() + 1 >= self.targets.len();
-        let is_likelier = |other: &&str| fits(other.as_bytes()) || line.ends_with(format!("sep={other}").as_bytes());
-        let other = [";", "\t", "|", ","].into_iter().find(is_likelier).filter(|_| !fits(&self.csv.syntax.delimiter));
-        match other {
-            Some(other) => {
-                let (prefix, other) = (&self.csv.prefix, other.escape_default());
-                flaw.with_hint(&format!(
-                    "if '{other}' separates the fields, set '{prefix}.field-delimiter' = '{other}'"
-                ))
+        let (record, prefix) = (&input[start..end], &self.csv.prefix);
+        let flaw = Flaw::syntax(format!("expected {wanted} fields, but found {found} in {}", excerpt(record)));
+        let fits =
+            |other: &u8| memchr::memchr_iter(*other, record).count() + 1 >= wanted || record.ends_with(&[b'=', *other]);
+        let other = b";\t|,"
+            .iter()
+            .filter(|other| found < wanted && self.csv.syntax.delimiter != [**other])
+            .find(|other| fits(other));
+        Some(match other.map(|other| other.escape_ascii()) {
+            Some(other) => flaw
+                .with_hint(&format!("if '{other}' separates the fields, set '{prefix}.field-delimiter' = '{other}'")),
+            None if record.starts_with(b"#") => {
+                flaw.with_hint(&format!("if it is a comment, set '{prefix}.allow-comments' = 'true'"))
             }
             None => flaw,
-        }
+        })
     }
 
-    /// Whether the record at `start` spells the columns' names, in any letter case.
-    fn names_the_columns(&mut self, input: &[u8], start: usize) -> bool {
-        let mut found = Vec::new();
-        let most = self.targets.len() + 1;
-        let read = self.visit_fields(input, start, |text| {
-            if found.len() <= most {
-                found.push(String::from_utf8_lossy(text).trim().to_lowercase());
-            }
-        });
-        found.pop_if(|last| last.is_empty());
-        read.is_ok() && self.csv.columns.iter().map(|column| column.name.to_lowercase()).eq(found)
+    /// Whether the first record spells the columns' names, in any letter case. Other names make it
+    /// data, but the same names in other places would put values in the wrong columns.
+    fn is_header(&mut self, input: &[u8], start: usize) -> Result<bool, Flaw> {
+        let names: Vec<_> = self.csv.columns.iter().map(|column| column.name.to_lowercase()).collect();
+        let (known, mut found, mut strangers) = (names.iter().collect::<HashSet<_>>(), Vec::new(), 0);
+        let Ok(end) =
+            self.visit_fields(input, start, |text| match String::from_utf8_lossy(text).trim().to_lowercase() {
+                name if known.contains(&name) && !found.contains(&name) => found.push(name),
+                name => strangers += usize::from(!name.is_empty() || found.len() < names.len()),
+            })
+        else {
+            return Ok(false);
+        };
+        let problem = match (found == names && strangers == 0, self.keeps_blank_lines) {
+            (true, false) => return Ok(true),
+            (true, true) => "is the only column's name, and may be a header or a value",
+            _ if found.len() < 2 || (found.len() < names.len() && strangers > 0) => return Ok(false),
+            _ => "looks like a header with other columns or another order than the table's, but fields go by position",
+        };
+        let flaw = Flaw::new(FlawKind::Setup, format!("the first line, {}, {problem}", excerpt(&input[start..end])));
+        let prefix = &self.csv.prefix;
+        Err(flaw
+            .with_hint(&format!("check the table's columns, or set '{prefix}.ignore-first-line' to 'true' or 'false'")))
     }
 }
 
@@ -171,7 +179,7 @@ impl RecordReader for CsvReader {
     #[inline]
     fn read(&mut self, input: &[u8], start: usize, _: Framing) -> Result<usize, Flaw> {
         match self.record_start(input, start) {
-            Ok(start) => self.record(input, start).map_err(|flaw| self.explain(flaw, input, start)),
+            Ok(start) => self.record(input, start).map_err(|flaw| self.wrong_length(input, start).unwrap_or(flaw)),
             Err(next) => Ok(next),
         }
     }
@@ -181,12 +189,7 @@ impl RecordReader for CsvReader {
         while start < input.len() && self.csv.has_header != Some(false) {
             match self.record_start(input, start) {
                 Err(next) => start = next,
-                Ok(start) if self.csv.has_header.is_none() && !self.names_the_columns(input, start) => return Ok(0),
-                Ok(_) if self.csv.has_header.is_none() && self.keeps_blank_lines => {
-                    let message = "the first line is the only column's name, and may be a header or a value";
-                    let hint = format!("set '{}.ignore-first-line' to 'true' or 'false'", self.csv.prefix);
-                    return Err(Flaw::new(FlawKind::Setup, message).with_hint(&hint));
-                }
+                Ok(start) if self.csv.has_header.is_none() && !self.is_header(input, start)? => return Ok(0),
                 Ok(start) => return Ok(next_record(input, self.visit_fields(input, start, |_| ())?)),
             }
         }
@@ -274,9 +277,9 @@ impl Csv {
             }
             _ => match column.push_text(text, Dialect::Csv) {
                 Err(_) if self.tolerance.skips => column.push_null(),
-                Err(flaw) if text.is_empty() => {
-                    let prefix = &self.prefix;
-                    return Err(flaw.with_hint(&format!("if an empty field is NULL, set '{prefix}.null-literal' = ''")));
+                Err(flaw) if text.len() < 8 && !text.iter().any(|byte| byte.is_ascii_digit()) => {
+                    let (prefix, literal) = (&self.prefix, excerpt(text));
+                    return Err(flaw.with_hint(&format!("if it means NULL, set '{prefix}.null-literal' = {literal}")));
                 }
                 pushed => pushed?,
             },

@@ -92,6 +92,9 @@ fn a_first_line_that_may_be_a_header_or_a_value_needs_an_option() {
 fn an_error_names_the_option_that_mends_it() {
     let error = |file: &str| Codec::new("csv", &id_and_text(), &[]).decode(file).unwrap_err();
     assert!(error("1;a\n").contains("set 'csv.field-delimiter' = ';'"));
+    assert!(error("# note\n").contains("set 'csv.allow-comments' = 'true'"));
+    assert!(error("s,id\n").contains("another order"));
+    assert!(error("id,s,extra\n").contains("other columns"));
     assert!(error(",a\n").contains("set 'csv.null-literal' = ''"));
     assert!(error("1,a,b\n").starts_with("expected 2 fields, but found 3 in '1,a,b'"));
     assert!(error("1,\"a\n2,b\n").starts_with("field `s`: the quote that opens"));

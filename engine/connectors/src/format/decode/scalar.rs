@@ -43,10 +43,10 @@ impl ColumnBuilder {
             }
             Shape::Float => text::parse_float(text)?.to_bits().into(),
             Shape::Double => text::parse_double(text)?.to_bits() as i64,
-            Shape::Date if dialect == Dialect::Csv => text::parse_date(text).or_else(|| unpadded_date(text))?.into(),
+            Shape::Date if dialect == Dialect::Csv => text::parse_date(text).or_else(|| loose_date(text))?.into(),
             Shape::Date => text::parse_date(text)?.into(),
             Shape::Time { precision } if dialect == Dialect::Csv => {
-                Moment::from_ticks(text::parse_time(text)?.into(), 3).truncated(precision).ticks(3)?
+                Moment::from_ticks(text::parse_time(text.trim_ascii())?.into(), 3).truncated(precision).ticks(3)?
             }
             Shape::Time { .. } => text::parse_time(text).filter(|_| text.len() >= "HH:mm:ss".len())?.into(),
             Shape::Timestamp { precision, is_instant } => timestamp(text, is_instant, dialect)?.ticks(precision)?,
@@ -149,9 +149,9 @@ fn timestamp(text: &[u8], is_instant: bool, dialect: Dialect) -> Option<Moment> 
     text::parse_timestamp(text, dialect.separator()).filter(|_| has_seconds || dialect == Dialect::JsonIso)
 }
 
-/// Such as `2024-1-5`.
-fn unpadded_date(text: &[u8]) -> Option<i32> {
-    let (year, rest) = str::from_utf8(text).ok()?.split_once('-').filter(|(year, _)| year.len() == 4)?;
+/// Such as `2024-1-5`, with any spaces around it.
+fn loose_date(text: &[u8]) -> Option<i32> {
+    let (year, rest) = str::from_utf8(text).ok()?.trim().split_once('-').filter(|(year, _)| year.len() == 4)?;
     let (month, day) = rest.split_once('-')?;
     Some(Date::new(year.parse().ok()?, month.parse().ok()?, day.parse().ok()?)?.days() as i32)
 }
