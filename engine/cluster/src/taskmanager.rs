@@ -86,6 +86,7 @@ impl TaskManager {
             backend: StateBackend::new(settings.backend, &settings.process),
             folder: folder.open(&settings.s3)?,
             restored,
+            times_to_live: graph.times_to_live.clone(),
             metrics: Metrics::default(),
         });
         let (reports, events) = mpsc::unbounded_channel();

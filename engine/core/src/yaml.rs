@@ -1,7 +1,7 @@
 //! The only calls of `serde_yaml`, which is archived upstream and must stay easy to replace.
 
-use serde::de::DeserializeOwned;
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 #[derive(Debug, thiserror::Error)]
 #[error(transparent)]

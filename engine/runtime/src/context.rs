@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use weir_core::id::JobId;
-use weir_state::keyed::{Entries, KeyedState, StateBackend};
+use weir_state::keyed::{Entries, Expiry, KeyedState, StateBackend};
 use weir_state::keys::KeyGroups;
 use weir_state::snapshot::StateSnapshot;
 use weir_state::store::Location;
@@ -28,6 +29,8 @@ pub struct JobContext {
     /// The job's checkpoint folder. If it is in memory, state files travel inside the manifest.
     pub folder: Location,
     pub restored: BTreeMap<String, StateSnapshot>,
+    /// Of the states that expire, by name.
+    pub times_to_live: BTreeMap<String, Duration>,
     pub metrics: Metrics,
 }
 
@@ -48,7 +51,8 @@ impl TaskContext {
         let files = self.job.restored.get(name).map_or(&[][..], |state| &state.files);
         let key_groups = KeyGroups::of_subtask(self.subtask, self.parallelism);
         let backend = Arc::clone(&self.job.backend);
-        Ok(KeyedState::restore(name, backend, key_groups, (files, &self.job.folder), new_entries)?)
+        let expiry = self.job.times_to_live.get(name).copied().map(Expiry::after);
+        Ok(KeyedState::restore(name, backend, key_groups, (files, &self.job.folder), expiry, new_entries)?)
     }
 
     /// What all subtasks stored under `name` with [`crate::Snapshot::value`].

@@ -1,6 +1,8 @@
 //! A job as a planner hands it over: nodes, in an order in which inputs come first.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use weir_core::config::Settings;
 
@@ -15,6 +17,8 @@ pub struct JobGraph {
     pub identity: String,
     pub settings: Settings,
     pub nodes: Vec<Node>,
+    /// Of the keyed states that expire, by name.
+    pub times_to_live: BTreeMap<String, Duration>,
 }
 
 pub struct Node {

@@ -33,6 +33,7 @@ fn job_context(
         backend,
         folder,
         restored,
+        times_to_live: BTreeMap::new(),
         metrics,
     })
 }

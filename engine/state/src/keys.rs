@@ -167,7 +167,7 @@ impl Keys {
     }
 
     /// Adds the key of one numbered part of another batch's key, for a key whose entry could grow
-    /// too large to be held whole. Such entries hash their keys with [`hash_of_part`].
+    /// too large to be held whole. Such entries set `Entries::HAS_PARTS`.
     #[inline]
     pub fn push_part(&mut self, other: &Self, row: usize, part: u32) {
         self.rows.push_with(|bytes| {

@@ -107,6 +107,11 @@ pub const KEYS: &[Key] = &[
         "The zone of `TIMESTAMP_LTZ` values. `default` is the machine's.").or("default"),
     key("table.exec.source.idle-timeout", Kind::Time,
         "A split that has had no row for this long stops holding the watermark back. 0 is never.").or("0"),
+    key("pipeline.auto-watermark-interval", Kind::Time,
+        "A watermark is passed on once it is more than this ahead of the last, or when its split has no more rows for \
+         now and this much time has passed.").or("200 ms"),
+    key("table.exec.source.cdc-events-duplicate", Kind::Flag,
+        "Whether change logs may repeat events. Each is then made exact by its table's primary key.").or("false"),
     key("table.exec.state.ttl", Kind::ZeroTime, "State does not expire, so only 0 is accepted.").or("0"),
 
     key("state.backend.type", Kind::OneOf(&["rocksdb", "hashmap"]),
@@ -186,7 +191,6 @@ pub const UNNEEDED: &[&str] = &[
     "jobmanager.memory.",
     "jobmanager.scheduler",
     "pekko.",
-    "pipeline.auto-watermark-interval",
     "pipeline.max-parallelism",
     "pipeline.object-reuse",
     "pipeline.operator-chaining",

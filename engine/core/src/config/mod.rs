@@ -13,7 +13,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value as Json;
 
-use self::keys::KEYS;
+pub use self::keys::{KEYS, Key};
 pub use self::options::Options;
 pub use self::settings::*;
 pub use self::value::{ByteSize, OptionValue, expand_env};

@@ -40,7 +40,8 @@ fn page() -> String {
         let also: String = key.older_names.iter().map(|name| format!(" Also `{name}`.")).collect();
         writeln!(page, "| `{}` | {default} | {}{also} |", key.name, key.doc).unwrap();
     }
-    let unneeded: Vec<_> = UNNEEDED.iter().map(|key| format!("`{key}{}`", if key.ends_with('.') { "*" } else { "" })).collect();
+    let unneeded: Vec<_> =
+        UNNEEDED.iter().map(|key| format!("`{key}{}`", if key.ends_with('.') { "*" } else { "" })).collect();
     page + UNNEEDED_INTRODUCTION + &unneeded.join(",\n") + "\n"
 }
 

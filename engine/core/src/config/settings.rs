@@ -17,6 +17,8 @@ pub struct Settings {
     pub batch_mode: bool,
     pub time_zone: TimeZone,
     pub source_idle_timeout: Option<Duration>,
+    pub watermark_interval: Duration,
+    pub cdc_events_repeat: bool,
     pub backend: Backend,
     pub checkpoints: CheckpointSettings,
     /// Whether `restart-strategy.type` was set, and so must be followed to the letter.
@@ -95,6 +97,8 @@ impl Config {
             batch_mode: self.word("execution.runtime-mode")? == "batch",
             time_zone: self.value("table.local-time-zone")?,
             source_idle_timeout: (!idle_timeout.is_zero()).then_some(idle_timeout),
+            watermark_interval: self.value("pipeline.auto-watermark-interval")?,
+            cdc_events_repeat: self.value("table.exec.source.cdc-events-duplicate")?,
             backend: if self.word("state.backend.type")? == "hashmap" { Backend::HashMap } else { Backend::RocksDb },
             checkpoints: CheckpointSettings {
                 interval: self.value("execution.checkpointing.interval")?,

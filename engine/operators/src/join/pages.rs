@@ -7,7 +7,7 @@
 use std::ops::Range;
 
 use weir_state::keyed::{Entries, Slot};
-use weir_state::{Malformed, keys, varint};
+use weir_state::{Malformed, varint};
 
 pub const PAGE_BYTES: usize = 8192;
 pub const NOTE_BYTES: usize = 8;
@@ -106,9 +106,7 @@ impl Pages {
 }
 
 impl Entries for Pages {
-    fn hash_key(key: &[u8]) -> u64 {
-        keys::hash_of_part(key)
-    }
+    const HAS_PARTS: bool = true;
 
     fn grow(&mut self, slots: usize) {
         self.pages.resize_with(slots, Page::default);

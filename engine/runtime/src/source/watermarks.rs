@@ -2,6 +2,9 @@
 //!
 //! Which rows are late does not depend on where batches are cut, because a batch is cut again
 //! ahead of each row that is behind the running watermark.
+//!
+//! As in Flink, a split's watermark starts above zero, and moves in steps of more than the emit
+//! interval while rows keep coming. A smaller step waits until they pause.
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
@@ -17,10 +20,14 @@ pub(crate) struct SplitWatermarks {
     /// The highest watermark that any split of the source is known to have reached.
     frontier: Millis,
     emitted: Millis,
+    interval: Millis,
 }
 
+#[derive(Clone, Copy)]
 struct SplitTime {
     watermark: Millis,
+    /// What its rows have promised, which may be less than a step further.
+    promised: Millis,
     /// When the split last had rows, on the wall clock.
     heard_at: Millis,
 }
@@ -33,8 +40,14 @@ pub(crate) struct Cut {
 }
 
 impl SplitWatermarks {
-    pub fn new() -> Self {
-        Self { splits: HashMap::new(), active: BTreeSet::new(), frontier: NO_WATERMARK, emitted: NO_WATERMARK }
+    pub fn new(interval: Millis) -> Self {
+        Self {
+            splits: HashMap::new(),
+            active: BTreeSet::new(),
+            frontier: NO_WATERMARK,
+            emitted: NO_WATERMARK,
+            interval,
+        }
     }
 
     pub fn has_splits(&self) -> bool {
@@ -58,16 +71,39 @@ impl SplitWatermarks {
     }
 
     pub fn add(&mut self, split: Arc<str>, watermark: Millis, now: Millis) {
-        self.raise_frontier(watermark);
-        self.active.insert((watermark, Arc::clone(&split)));
-        self.splits.insert(split, SplitTime { watermark, heard_at: now });
+        self.put(split, SplitTime { watermark, promised: watermark, heard_at: now });
     }
 
-    /// Returns the split's watermark.
-    pub fn remove(&mut self, split: &Arc<str>) -> Millis {
-        let watermark = self.splits.remove(split).map_or(NO_WATERMARK, |time| time.watermark);
-        self.active.remove(&(watermark, Arc::clone(split)));
-        watermark
+    pub fn finish(&mut self, split: &Arc<str>) {
+        let promised = self.take(split).promised;
+        self.raise_frontier(promised);
+    }
+
+    fn put(&mut self, split: Arc<str>, time: SplitTime) {
+        self.raise_frontier(time.watermark);
+        self.active.insert((time.watermark, Arc::clone(&split)));
+        self.splits.insert(split, time);
+    }
+
+    fn take(&mut self, split: &Arc<str>) -> SplitTime {
+        let time = self.splits.remove(split).expect("a reader names only its own splits");
+        self.active.remove(&(time.watermark, Arc::clone(split)));
+        time
+    }
+
+    /// Whether some split has a step that waits for a pause.
+    pub fn has_small_steps(&self) -> bool {
+        self.splits.values().any(|time| time.promised > time.watermark)
+    }
+
+    pub fn take_small_steps(&mut self) {
+        for (split, time) in self.splits.iter_mut().filter(|(_, time)| time.promised > time.watermark) {
+            if self.active.remove(&(time.watermark, Arc::clone(split))) {
+                self.active.insert((time.promised, Arc::clone(split)));
+            }
+            time.watermark = time.promised;
+            self.frontier = self.frontier.max(time.promised);
+        }
     }
 
     /// Lets go of the splits that have had no rows since `time`, until they have some.
@@ -77,18 +113,21 @@ impl SplitWatermarks {
 
     /// Takes in a batch of `split`, and says where to cut it.
     pub fn observe(&mut self, split: &Arc<str>, rows: &EventTimes, cut_at_each_rise: bool, now: Millis) -> Vec<Cut> {
-        let mut own = self.remove(split);
+        let mut own = self.take(split);
         let others = self.active.first().map_or(FINAL_WATERMARK, |(watermark, _)| *watermark);
         let mut cuts = Vec::new();
         for (row, (time, promised)) in rows.times.iter().zip(&rows.watermarks).enumerate() {
-            let running = own.min(others);
+            let running = own.watermark.min(others);
             if (*time <= running || cut_at_each_rise) && running > self.emitted {
                 self.emitted = running;
                 cuts.push(Cut { row, watermark: running });
             }
-            own = own.max(*promised);
+            own.promised = own.promised.max(*promised);
+            if own.promised > own.watermark.max(0).saturating_add(self.interval) {
+                own.watermark = own.promised;
+            }
         }
-        self.add(Arc::clone(split), own, now);
+        self.put(Arc::clone(split), SplitTime { heard_at: now, ..own });
         cuts
     }
 
@@ -115,9 +154,9 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(3);
         let split: Arc<str> = "file".into();
         for _ in 0..200 {
-            let times: Vec<Millis> = (0..60).map(|row| row + random.i64(-6..6)).collect();
+            let times: Vec<Millis> = (0..60).map(|row| 10 + row + random.i64(-6..6)).collect();
             let is_late = |row: usize| times[..row].iter().any(|earlier| times[row] <= earlier - 2);
-            let mut watermarks = SplitWatermarks::new();
+            let mut watermarks = SplitWatermarks::new(0);
             watermarks.add(Arc::clone(&split), NO_WATERMARK, 0);
             let (mut seen, mut late) = (NO_WATERMARK, Vec::new());
             for batch in times.chunks(random.usize(1..30)) {
@@ -135,23 +174,35 @@ mod tests {
     #[test]
     fn a_split_not_yet_opened_holds_the_watermark_back_and_a_reader_without_splits_follows_the_frontier() {
         let (first, second): (Arc<str>, Arc<str>) = ("first".into(), "second".into());
-        let mut watermarks = SplitWatermarks::new();
+        let mut watermarks = SplitWatermarks::new(0);
         watermarks.add(Arc::clone(&first), NO_WATERMARK, 0);
         watermarks.add(Arc::clone(&second), NO_WATERMARK, 0);
         assert_eq!(watermarks.observe(&first, &rows(&[100, 1]), false, 0), []);
-        watermarks.remove(&first);
+        watermarks.finish(&first);
         watermarks.raise_frontier(500);
         assert_eq!(watermarks.take_rise(), None);
         watermarks.observe(&second, &rows(&[12]), false, 0);
         assert_eq!(watermarks.take_rise(), Some(10));
-        watermarks.remove(&second);
+        watermarks.finish(&second);
         assert_eq!(watermarks.take_rise(), Some(500));
+    }
+
+    #[test]
+    fn a_step_within_the_emit_interval_waits_for_a_pause() {
+        let split: Arc<str> = "file".into();
+        let mut watermarks = SplitWatermarks::new(200);
+        watermarks.add(Arc::clone(&split), NO_WATERMARK, 0);
+        assert_eq!(watermarks.observe(&split, &rows(&[1002, 1202, 1100]), false, 0), []);
+        assert_eq!(watermarks.take_rise(), Some(1000));
+        assert!(watermarks.has_small_steps());
+        watermarks.take_small_steps();
+        assert_eq!(watermarks.take_rise(), Some(1200));
     }
 
     #[test]
     fn an_idle_split_stops_holding_the_watermark_and_does_not_rewind_it_when_it_wakes() {
         let (quiet, busy): (Arc<str>, Arc<str>) = ("quiet".into(), "busy".into());
-        let mut watermarks = SplitWatermarks::new();
+        let mut watermarks = SplitWatermarks::new(0);
         watermarks.add(Arc::clone(&quiet), 5, 0);
         watermarks.add(Arc::clone(&busy), 50, 1000);
         watermarks.mark_idle_since(500);

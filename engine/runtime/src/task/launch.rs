@@ -148,9 +148,8 @@ fn run(
     let runner = Runner { chain, job: Arc::clone(&context.job), reporter, commands, ended: false, halted: false };
     if let NodeKind::Source(source) = &node.kind {
         let reader = source.source.reader(context)?;
-        let (idle_timeout, has_siblings) = (graph.settings.source_idle_timeout, graph.sources().count() > 1);
         runner.reporter.report(TaskEvent::Running);
-        return SourceDriver::new(runner, (source, &node.states[0].name), reader, idle_timeout, has_siblings).run();
+        return SourceDriver::new(runner, (source, &node.states[0].name), reader, graph).run();
     }
     if ends.receivers.is_empty() {
         return Err(JobError::internal(format!("a subtask of {} has no input", node.name)));

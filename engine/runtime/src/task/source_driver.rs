@@ -9,8 +9,8 @@ use weir_core::time::{self, FINAL_WATERMARK, Millis, NO_WATERMARK};
 use super::runner::{Runner, Wake};
 use super::{Command, Signal, TaskEvent};
 use crate::source::watermarks::SplitWatermarks;
-use crate::source::{AssignedSplit, Polled, SourceCommand, SourceNode, SourceReader, SourceState};
-use crate::{Batch, Output, Result, Snapshot};
+use crate::source::{AssignedSplit, Polled, SourceCommand, SourceNode, SourceReader, SourceState, Split};
+use crate::{Batch, JobGraph, Output, Result, Snapshot};
 
 /// How often a busy reader tells the coordinator how far it has come.
 const REPORT_INTERVAL: Millis = 100;
@@ -21,6 +21,9 @@ pub(super) struct SourceDriver<'a> {
     state_name: &'a str,
     reader: Box<dyn SourceReader>,
     watermarks: SplitWatermarks,
+    emit_interval: Duration,
+    /// When the watermarks last caught up with their rows.
+    small_steps_at: Millis,
     no_more_splits: bool,
     idle_timeout: Option<Duration>,
     /// Whether there is another source, whose watermark this one's could hold back.
@@ -37,18 +40,19 @@ impl<'a> SourceDriver<'a> {
         runner: Runner,
         (node, state_name): (&'a SourceNode, &'a str),
         reader: Box<dyn SourceReader>,
-        idle_timeout: Option<Duration>,
-        has_siblings: bool,
+        graph: &JobGraph,
     ) -> Self {
         Self {
             runner,
             node,
             state_name,
             reader,
-            watermarks: SplitWatermarks::new(),
+            watermarks: SplitWatermarks::new(graph.settings.watermark_interval.as_millis() as Millis),
+            emit_interval: graph.settings.watermark_interval,
+            small_steps_at: time::now(),
             no_more_splits: false,
-            idle_timeout,
-            has_siblings,
+            idle_timeout: graph.settings.source_idle_timeout,
+            has_siblings: graph.sources().count() > 1,
             idle: false,
             active_at: time::now(),
             reported: NO_WATERMARK,
@@ -74,10 +78,7 @@ impl<'a> SourceDriver<'a> {
     fn obey(&mut self, command: Command) -> Result<()> {
         match command {
             Command::Checkpoint(barrier) => {
-                let assigned = |split: crate::source::Split| AssignedSplit {
-                    watermark: self.watermarks.of_split(&split.id),
-                    split,
-                };
+                let assigned = |split: Split| AssignedSplit { watermark: self.watermarks.of_split(&split.id), split };
                 let splits = self.reader.snapshot().into_iter().map(assigned).collect();
                 let mut snapshot = Snapshot::new(&self.runner.job, barrier.checkpoint);
                 snapshot
@@ -109,7 +110,7 @@ impl<'a> SourceDriver<'a> {
         if self.watermarks.has_splits() {
             match self.reader.poll()? {
                 Polled::Rows { split, batch } => self.emit(&split, batch)?,
-                Polled::Finished { split } => drop(self.watermarks.remove(&split)),
+                Polled::Finished { split } => self.watermarks.finish(&split),
                 Polled::Pending(wait) => pause = Some(wait),
             }
         } else if self.no_more_splits {
@@ -122,6 +123,14 @@ impl<'a> SourceDriver<'a> {
 
         // Only a reader that has caught up can be idle: one that is backpressured has rows waiting.
         let caught_up = pause != Some(Duration::ZERO);
+        if caught_up && !self.emit_interval.is_zero() && self.watermarks.has_small_steps() {
+            let now = time::now();
+            if now - self.small_steps_at >= self.emit_interval.as_millis() as Millis {
+                self.small_steps_at = now;
+                self.watermarks.take_small_steps();
+            }
+            pause = pause.into_iter().chain([self.emit_interval / 4]).min();
+        }
         if let Some(timeout) = self.idle_timeout.filter(|_| caught_up && !self.idle) {
             self.notice_idleness(time::now() - timeout.as_millis() as Millis)?;
             pause = pause.into_iter().chain([timeout / 4]).min();

@@ -10,8 +10,13 @@ mod conflict;
 mod expand;
 mod join;
 mod naming;
+mod normalize;
+mod over;
+mod pattern;
+mod rank;
 mod scan;
 mod sink;
+mod sort;
 mod stream;
 mod union;
 mod unnest;
@@ -31,10 +36,14 @@ use weir_runtime::{Edge, JobGraph, Node, NodeKind, OperatorFactory, Partitioning
 pub use self::aggregate::{Aggregate, Measure, count_function};
 pub use self::calc::{Fence, is_processing_time};
 pub use self::expand::Expand;
-pub use self::join::JoinSide;
+pub use self::join::{JoinSide, equated, key_type};
+pub use self::normalize::Normalize;
 use self::naming::{Names, StateName, digest};
+pub use self::over::{Over, OverCall};
+pub use self::pattern::{MatchValue, Pattern, PatternVariable, Shown};
 pub use self::scan::{Origin, Scan, ScannedColumn, ScannedTable};
 pub use self::sink::{Output, Target};
+pub use self::sort::{OrderedBy, Sort};
 pub use self::stream::Stream;
 pub use self::unnest::Unnest;
 pub use self::values::Values;
@@ -57,7 +66,7 @@ pub struct Compiler<'a> {
     names: Names,
     /// The ids that the job's plans read.
     used: HashSet<String>,
-    /// The collections that are read above their `UNNEST`.
+    /// The collections that are read above their `UNNEST`, and the columns that are read above their join.
     read_above: HashSet<String>,
     /// Each table of the job, with the positions of the columns that any of its scans uses.
     tables: Vec<scan::SharedTable>,
@@ -65,6 +74,8 @@ pub struct Compiler<'a> {
     subplans: HashMap<String, (Vec<String>, Stream)>,
     /// Whether some operator shows the watermark, which must then be exact for each row.
     shows_watermark: bool,
+    /// Whether the job has a temporal join, which needs every version of a row rather than net changes.
+    reads_versions: bool,
 }
 
 /// Compiles the outputs of one job.
@@ -82,7 +93,7 @@ fn compile_with(outputs: &[Output], ids: &mut Ids, settings: &Settings, names: N
     let tables = scan::shared_tables(outputs, &used)?;
     let (nodes, updating, subplans) = Default::default();
     let mut compiler =
-        Compiler { settings, ids, nodes, updating, names, used, read_above, tables, subplans, shows_watermark: false };
+        Compiler { settings, ids, nodes, updating, names, used, read_above, tables, subplans, shows_watermark: false, reads_versions: false };
     let mut meanings = Vec::new();
     for output in outputs {
         // State is named by its sink, so no two sinks share any: each can then be edited alone.
@@ -98,7 +109,12 @@ fn compile_with(outputs: &[Output], ids: &mut Ids, settings: &Settings, names: N
             source.watermark_after_each_row = shows_watermark;
         }
     }
-    let graph = JobGraph { identity: digest(&(meanings, settings.batch_mode)), settings: settings.clone(), nodes };
+    let graph = JobGraph {
+        identity: digest(&(meanings, settings.batch_mode)),
+        settings: settings.clone(),
+        nodes,
+        times_to_live: Default::default(),
+    };
     Ok((Compiled { graph, updating }, names))
 }
 
@@ -107,6 +123,9 @@ fn used_ids(outputs: &[Output]) -> Result<(HashSet<String>, HashSet<String>)> {
     let mut read_above = HashSet::new();
     for output in outputs {
         output.plan.apply(|node| {
+            if let LogicalPlan::Join(_) = node {
+                read_above.extend(logical::ids_of(node).filter_map(|id| used.get(id)).cloned());
+            }
             used.extend(node.expressions().iter().flat_map(logical::ids_in).map(str::to_owned));
             if let Some(step) = logical::as_step(node) {
                 read_above.extend(step.get::<Unnest>().and_then(|unnest| used.get(&unnest.collection)).cloned());

@@ -1,6 +1,6 @@
 //! The typed side of keyed state: what an operator keeps for each key, in the layout that suits it.
 
-use crate::Malformed;
+use crate::{Malformed, keys};
 
 /// Where a key's entry is. Valid until the key is removed or the state is next trimmed.
 pub type Slot = u32;
@@ -10,9 +10,17 @@ pub const NO_SLOT: Slot = Slot::MAX;
 
 /// Entries by slot. They may be columns, so that a batch is folded without a call for each row.
 pub trait Entries: Send + 'static {
+    /// Whether keys are made with `Keys::push_part`. The parts of one key expire together.
+    const HAS_PARTS: bool = false;
+
     /// The hash that a stored key was looked up with.
     fn hash_key(key: &[u8]) -> u64 {
-        crate::keys::hash(key)
+        if Self::HAS_PARTS { keys::hash_of_part(key) } else { keys::hash(key) }
+    }
+
+    /// A stored key without its part's number.
+    fn whole_key(key: &[u8]) -> &[u8] {
+        if Self::HAS_PARTS { keys::split_part(key).0 } else { key }
     }
 
     /// Adds empty entries until there are `slots`.

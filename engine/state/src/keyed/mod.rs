@@ -8,6 +8,7 @@ mod backend;
 mod chain;
 mod disk;
 mod entries;
+mod expiry;
 mod index;
 mod table;
 #[cfg(test)]
@@ -22,6 +23,7 @@ pub use self::backend::StateBackend;
 use self::chain::FileChain;
 use self::disk::Disk;
 pub use self::entries::{Entries, NO_SLOT, Slot, Value, Values};
+pub use self::expiry::Expiry;
 pub use self::table::Table;
 pub use self::timers::Timers;
 use crate::keys::{self, KeyGroups, Keys};
@@ -48,6 +50,7 @@ pub struct KeyedState<E> {
     unmeasured: Vec<Pane>,
     disk: Option<Disk>,
     chain: FileChain,
+    expiry: Option<Expiry>,
 }
 
 struct Cached<E> {
@@ -68,6 +71,7 @@ impl<E: Entries> KeyedState<E> {
         backend: Arc<StateBackend>,
         key_groups: KeyGroups,
         (files, folder): (&[StateFile], &Location),
+        expiry: Option<Expiry>,
         new_entries: impl Fn() -> E + Send + 'static,
     ) -> Result<Self> {
         let mut state = Self {
@@ -79,6 +83,7 @@ impl<E: Entries> KeyedState<E> {
             unmeasured: Vec::new(),
             disk: None,
             chain: FileChain::new(key_groups, files),
+            expiry,
         };
         for part in state.chain.files().to_vec() {
             file::read(&part, folder, |pane, entries| state.apply(pane, entries))?;
@@ -144,12 +149,14 @@ impl<E: Entries> KeyedState<E> {
         }
         let empty = || Cached { table: Table::new((self.new_entries)()), bytes: 0 };
         let table = &mut self.panes.entry(pane).or_insert_with(empty).table;
+        table.now = self.expiry.as_ref().map(|expiry| expiry.batch_time);
         let disk = self.disk.as_mut().filter(|_| table.spilled);
         (table, disk)
     }
 
     /// Brings those of `keys` that were evicted back into the cache, with one read.
     fn fetch(&mut self, pane: Pane, keys: &Keys) -> Result<&mut Table<E>> {
+        self.expire()?;
         let (table, disk) = self.open(pane);
         if let Some(disk) = disk {
             write_removals(table, pane, disk)?;
@@ -210,6 +217,7 @@ impl<E: Entries> KeyedState<E> {
 
     /// Keeps the cache within its budget. Call it after each batch: it ends the validity of all slots.
     pub fn trim(&mut self) -> Result<()> {
+        self.expiry.iter_mut().for_each(|expiry| expiry.in_batch = false);
         if self.measure() {
             self.panes().collect::<Vec<_>>().into_iter().try_for_each(|pane| self.evict(pane))?;
             self.measure();
@@ -243,8 +251,7 @@ impl<E: Entries> KeyedState<E> {
         write_removals(&mut evicted, pane, disk)?;
         let mut value = Vec::new();
         for slot in evicted.unspilled_slots() {
-            value.clear();
-            evicted.entries.encode(slot, &mut value);
+            evicted.encode(slot, &mut value);
             disk.put(pane, evicted.key(slot), Some(&value))?;
         }
         Ok(())
@@ -259,6 +266,9 @@ impl<E: Entries> KeyedState<E> {
     /// Writes the changes since the last snapshot to a file called `name`. With `inline`, the file
     /// goes in the manifest instead of the store. Ends the validity of all slots.
     pub fn snapshot(&mut self, name: String, inline: bool) -> Result<KeyedSnapshot> {
+        // This is what frees the state of a job that gets no rows.
+        self.expire()?;
+        self.trim()?;
         let panes: Vec<_> = self.panes().collect();
         if self.chain.needs_rewrite(|pane| self.panes.contains_key(&pane)) {
             self.rewrite(&panes)?;

@@ -1,8 +1,11 @@
 //! The cached part of one pane: a hash table from keys to slots, and what has changed in it.
 
+use weir_core::time::Millis;
+
 use super::index::Index;
 use super::{Entries, NO_SLOT, Slot};
 use crate::keys::{ByteRows, Keys, key_group};
+use crate::varint;
 
 const LIVE: u8 = 1;
 /// Differs from what the snapshot files hold.
@@ -11,6 +14,8 @@ const CHANGED: u8 = 2;
 const UNSPILLED: u8 = 4;
 /// A snapshot file or RocksDB has the key, so its removal must be written too.
 const STORED: u8 = 8;
+/// Written since the last sweep for expired keys.
+const UNDATED: u8 = 16;
 
 /// How many keys' memory is fetched together.
 const WARMED_KEYS: usize = 128;
@@ -85,6 +90,9 @@ pub struct Table<E> {
     pub(super) removed_on_disk: ByteRows,
     /// Whether RocksDB may hold keys of this pane.
     pub(super) spilled: bool,
+    /// With a time to live, when each slot was written, and the date of writes since the last sweep.
+    written: Vec<Millis>,
+    pub(super) now: Option<Millis>,
 }
 
 impl<E: Entries> Table<E> {
@@ -100,6 +108,8 @@ impl<E: Entries> Table<E> {
             removed: Keys::default(),
             removed_on_disk: ByteRows::default(),
             spilled: false,
+            written: Vec::new(),
+            now: None,
         }
     }
 
@@ -169,7 +179,7 @@ impl<E: Entries> Table<E> {
         if *flags & CHANGED == 0 {
             self.changed.push(slot);
         }
-        *flags |= CHANGED | UNSPILLED;
+        *flags |= CHANGED | UNSPILLED | UNDATED;
     }
 
     /// Removes a key, if it is still there. The next lookup may give its slot to another.
@@ -229,9 +239,10 @@ impl<E: Entries> Table<E> {
         &mut self,
         key: &[u8],
         hash: u64,
-        value: &[u8],
+        mut value: &[u8],
         from_disk: bool,
     ) -> Result<Slot, crate::Malformed> {
+        let written = varint::take(&mut value)? as Millis;
         let known = self.len();
         let slot = self.find_or_add(key, hash);
         self.entries.grow(self.slots.len());
@@ -239,8 +250,34 @@ impl<E: Entries> Table<E> {
             self.entries.reset(slot);
         }
         self.slots[slot as usize].flags |= if from_disk { STORED } else { STORED | UNSPILLED };
+        if let Some(now) = self.now {
+            self.written.resize(self.slots.len(), 0);
+            self.written[slot as usize] = if written == 0 { now } else { written };
+        }
         self.entries.decode(slot, value)?;
         Ok(slot)
+    }
+
+    /// Replaces `value` by an entry's stored form, behind the time of its last write, or 0 if it does not expire.
+    pub(super) fn encode(&self, slot: Slot, value: &mut Vec<u8>) {
+        value.clear();
+        varint::put(value, self.written_at(slot) as u64);
+        self.entries.encode(slot, value);
+    }
+
+    pub(super) fn written_at(&self, slot: Slot) -> Millis {
+        let is_undated = self.slots[slot as usize].flags & UNDATED != 0;
+        self.now.map_or(0, |now| if is_undated { now } else { self.written[slot as usize] })
+    }
+
+    pub(super) fn date_writes(&mut self) {
+        self.written.resize(self.slots.len(), 0);
+        for (info, written) in
+            self.slots.iter_mut().zip(&mut self.written).filter(|(info, _)| info.flags & UNDATED != 0)
+        {
+            info.flags &= !UNDATED;
+            *written = self.now.unwrap_or(0);
+        }
     }
 
     /// Hands over the key group, key and value of each change since the last call, removals first.
@@ -256,9 +293,8 @@ impl<E: Entries> Table<E> {
             let info = &mut self.slots[slot as usize];
             if info.flags & CHANGED != 0 {
                 info.flags = info.flags & !CHANGED | STORED;
-                value.clear();
-                self.entries.encode(slot, &mut value);
-                write(info.group, info.key.bytes(), Some(&value))?;
+                self.encode(slot, &mut value);
+                write(self.slots[slot as usize].group, self.key(slot), Some(&value))?;
             }
         }
         Ok(())
@@ -285,6 +321,7 @@ impl<E: Entries> Table<E> {
             + self.slots.capacity() * size_of::<SlotInfo>()
             + (self.changed.capacity() + self.free.capacity()) * size_of::<Slot>()
             + self.long_key_bytes
+            + self.written.capacity() * size_of::<Millis>()
             + self.removed.rows().byte_size()
     }
 }

@@ -1,4 +1,8 @@
+use std::cell::Cell;
 use std::collections::BTreeMap;
+use std::time::Duration;
+
+use weir_core::time::Millis;
 
 use super::*;
 use crate::Malformed;
@@ -29,9 +33,18 @@ type Model = BTreeMap<(Pane, Vec<u8>), Vec<u8>>;
 const UNLIMITED: usize = usize::MAX;
 
 fn restore(parallelism: usize, cache_limit: usize, files: &[StateFile], folder: &Location) -> Result<Vec<State>> {
+    restore_expiring(parallelism, cache_limit, (files, folder), || None)
+}
+
+fn restore_expiring(
+    parallelism: usize,
+    cache_limit: usize,
+    from: (&[StateFile], &Location),
+    expiry: fn() -> Option<Expiry>,
+) -> Result<Vec<State>> {
     let backend = StateBackend::with_cache_limit(cache_limit, std::env::temp_dir());
     let groups = |subtask| KeyGroups::of_subtask(subtask, parallelism);
-    let open = |subtask| State::restore("s", Arc::clone(&backend), groups(subtask), (files, folder), Values::default);
+    let open = |subtask| State::restore("s", Arc::clone(&backend), groups(subtask), from, expiry(), Values::default);
     (0..parallelism).map(open).collect()
 }
 
@@ -154,4 +167,40 @@ fn any_altered_byte_a_cut_or_a_missing_file_is_an_error_that_names_the_file() {
     }
     block_on(location.delete()).unwrap();
     assert_named();
+}
+
+thread_local! {
+    static CLOCK: Cell<Millis> = const { Cell::new(1_000_000) };
+}
+
+fn one_second() -> Option<Expiry> {
+    Some(Expiry::by_clock(Duration::from_secs(1), || CLOCK.get()))
+}
+
+#[test]
+fn a_key_lives_for_its_time_to_live_and_at_most_a_quarter_longer_on_disk_and_through_restores() {
+    for seed in 0..6 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let (folder, cache_limit) = (Location::in_memory(), [0, UNLIMITED][seed as usize % 2]);
+        let mut subtasks = restore_expiring(2, cache_limit, (&[], &folder), one_second).unwrap();
+        let mut written = BTreeMap::new();
+        for _ in 0..150 {
+            CLOCK.set(CLOCK.get() + if random.u8(..20) == 0 { 2000 } else { random.i64(0..200) });
+            let keys: Vec<_> = (0..3).map(|_| vec![random.u8(..40)]).collect();
+            change(&mut subtasks, 0, &keys, Some(1));
+            written.extend(keys.into_iter().map(|key| (key, CLOCK.get())));
+            if random.u8(..10) == 0 {
+                let files = snapshot(&mut subtasks, &folder, false);
+                subtasks = restore_expiring(random.usize(1..3), cache_limit, (&files, &folder), one_second).unwrap();
+            }
+            let found = contents(&mut subtasks);
+            for (key, time) in &written {
+                let (age, is_there) = (CLOCK.get() - time, found.contains_key(&(0, key.clone())));
+                assert!(if is_there { age <= 1250 } else { age >= 1000 }, "seed {seed}: {age} ms, there: {is_there}");
+            }
+        }
+        CLOCK.set(CLOCK.get() + 1250);
+        let files = snapshot(&mut subtasks, &folder, false);
+        assert_eq!(contents(&mut restore(1, UNLIMITED, &files, &folder).unwrap()), Model::new());
+    }
 }

@@ -161,7 +161,7 @@ mod tests {
             let backend = StateBackend::with_cache_limit(cache_limit, std::env::temp_dir());
             let empty = (&[][..], &Location::in_memory());
             let mut timers = Timers::new(
-                KeyedState::restore("t", backend, KeyGroups::of_subtask(0, 1), empty, Values::default).unwrap(),
+                KeyedState::restore("t", backend, KeyGroups::of_subtask(0, 1), empty, None, Values::default).unwrap(),
             );
             let (mut keys, mut due, mut model) = (Keys::default(), Keys::default(), BTreeSet::new());
             (0..20).for_each(|key| keys.push(&[key]));
