@@ -1,4 +1,4 @@
--- Aggregates and windows, after Flink's documentation.
+-- Aggregate functions and grouping, after Flink's documentation.
 CREATE TABLE sales (
   id INT, shop STRING, item STRING, qty INT, price DECIMAL(6, 2), weight DOUBLE, paid BOOLEAN, sold_on DATE
 ) WITH ('connector' = 'filesystem', 'path' = 'data/stream_sales.jsonl', 'format' = 'json');
@@ -9,13 +9,6 @@ CREATE TABLE rides (
   id INT, area STRING, driver STRING, fare INT, tip DECIMAL(5, 2), ts TIMESTAMP(3),
   WATERMARK FOR ts AS ts - INTERVAL '5' SECOND
 ) WITH ('connector' = 'filesystem', 'path' = 'data/stream_rides.jsonl', 'format' = 'json');
-CREATE TABLE meter (
-  id INT, kwh INT, epoch_ms BIGINT, ts AS TO_TIMESTAMP_LTZ(epoch_ms, 3),
-  WATERMARK FOR ts AS ts - INTERVAL '5' SECOND
-) WITH ('connector' = 'filesystem', 'path' = 'data/stream_meter.jsonl', 'format' = 'json');
-CREATE TABLE stalls (
-  id INT, stall STRING, amount INT, ts TIMESTAMP(3), WATERMARK FOR ts AS ts - INTERVAL '10' SECOND
-) WITH ('connector' = 'filesystem', 'path' = 'data/docs_stalls_cdc.jsonl', 'format' = 'debezium-json');
 
 -- case: select_distinct_of_inserts
 SELECT DISTINCT shop, paid FROM sales;
@@ -176,9 +169,9 @@ SELECT shop, ARRAY_AGG(qty IGNORE NULLS) AS known, ARRAY_AGG(ROW(id, item)) AS p
 -- {"shop":null,"known":[7,2],"pairs":[{"EXPR$0":4,"EXPR$1":"rye"},{"EXPR$0":9,"EXPR$1":"rye"}]}
 
 -- case: ordered_listagg_of_empty_and_blank_strings
-SELECT LISTAGG(s, '/') AS joined FROM (VALUES (CAST('' AS STRING)), ('a'), (' '), (''), ('b')) AS t(s);
+SELECT LISTAGG(CASE MOD(id, 3) WHEN 1 THEN '' WHEN 2 THEN item ELSE ' ' END, '/') AS joined FROM sales WHERE id < 6;
 -- table:
--- {"joined":"//a/ /b"}
+-- {"joined":"/tea/ //tea"}
 
 -- case: ordered_lists_of_changes
 SELECT LISTAGG(owner, '|') AS a, ARRAY_AGG(balance) AS b, FIRST_VALUE(branch) AS c, ARRAY_AGG(DISTINCT branch) AS d FROM accounts;
@@ -196,245 +189,81 @@ FROM sales WHERE id BETWEEN 6 AND 8;
 SELECT JSON_OBJECTAGG(KEY shop VALUE qty) AS units FROM sales WHERE shop IS NOT NULL;
 -- error: key
 
--- case: tumble_with_rollup
-SELECT window_start, area, driver, COUNT(*) AS n FROM TUMBLE(TABLE rides, DESCRIPTOR(ts), INTERVAL '30' SECOND)
-WHERE area = 'south' GROUP BY window_start, window_end, ROLLUP (area, driver);
--- appends:
--- {"window_start":"2024-03-05 10:00:00","area":"south","driver":"ana","n":1}
--- {"window_start":"2024-03-05 10:00:00","area":"south","driver":"bo","n":2}
--- {"window_start":"2024-03-05 10:00:00","area":"south","driver":"di","n":1}
--- {"window_start":"2024-03-05 10:00:00","area":"south","driver":null,"n":4}
--- {"window_start":"2024-03-05 10:00:00","area":null,"driver":null,"n":4}
--- {"window_start":"2024-03-05 10:00:30","area":"south","driver":"bo","n":2}
--- {"window_start":"2024-03-05 10:00:30","area":"south","driver":null,"n":2}
--- {"window_start":"2024-03-05 10:00:30","area":null,"driver":null,"n":2}
-
--- case: hop_with_cube
-SELECT window_end, area, SUM(fare) AS total FROM HOP(TABLE rides, DESCRIPTOR(ts), INTERVAL '20' SECOND, INTERVAL '40' SECOND)
-GROUP BY window_start, window_end, CUBE (area);
--- appends:
--- {"window_end":"2024-03-05 10:00:20","area":"north","total":130}
--- {"window_end":"2024-03-05 10:00:20","area":"south","total":45}
--- {"window_end":"2024-03-05 10:00:20","area":null,"total":12}
--- {"window_end":"2024-03-05 10:00:20","area":null,"total":187}
--- {"window_end":"2024-03-05 10:00:40","area":"east","total":null}
--- {"window_end":"2024-03-05 10:00:40","area":"north","total":142}
--- {"window_end":"2024-03-05 10:00:40","area":"south","total":60}
--- {"window_end":"2024-03-05 10:00:40","area":null,"total":12}
--- {"window_end":"2024-03-05 10:00:40","area":null,"total":214}
--- {"window_end":"2024-03-05 10:01:00","area":"east","total":null}
--- {"window_end":"2024-03-05 10:01:00","area":"north","total":20}
--- {"window_end":"2024-03-05 10:01:00","area":"south","total":85}
--- {"window_end":"2024-03-05 10:01:00","area":null,"total":105}
--- {"window_end":"2024-03-05 10:01:20","area":"north","total":8}
--- {"window_end":"2024-03-05 10:01:20","area":"south","total":70}
--- {"window_end":"2024-03-05 10:01:20","area":null,"total":78}
-
--- case: select_distinct_over_a_window_appends
-SELECT DISTINCT window_start, window_end, area FROM TUMBLE(TABLE rides, DESCRIPTOR(ts), INTERVAL '20' SECOND);
--- appends:
--- {"window_start":"2024-03-05 10:00:00","window_end":"2024-03-05 10:00:20","area":"north"}
--- {"window_start":"2024-03-05 10:00:00","window_end":"2024-03-05 10:00:20","area":"south"}
--- {"window_start":"2024-03-05 10:00:00","window_end":"2024-03-05 10:00:20","area":null}
--- {"window_start":"2024-03-05 10:00:20","window_end":"2024-03-05 10:00:40","area":"east"}
--- {"window_start":"2024-03-05 10:00:20","window_end":"2024-03-05 10:00:40","area":"north"}
--- {"window_start":"2024-03-05 10:00:20","window_end":"2024-03-05 10:00:40","area":"south"}
--- {"window_start":"2024-03-05 10:00:40","window_end":"2024-03-05 10:01:00","area":"north"}
--- {"window_start":"2024-03-05 10:00:40","window_end":"2024-03-05 10:01:00","area":"south"}
-
--- case: a_filter_on_the_window_itself
-SELECT window_start, COUNT(*) AS n, MAX(window_end) AS closes FROM HOP(TABLE rides, DESCRIPTOR(ts), INTERVAL '10' SECOND, INTERVAL '20' SECOND)
-WHERE window_start >= TIMESTAMP '2024-03-05 10:00:10' GROUP BY window_start, window_end;
--- appends:
--- {"window_start":"2024-03-05 10:00:10","n":8,"closes":"2024-03-05 10:00:30"}
--- {"window_start":"2024-03-05 10:00:20","n":3,"closes":"2024-03-05 10:00:40"}
--- {"window_start":"2024-03-05 10:00:30","n":3,"closes":"2024-03-05 10:00:50"}
--- {"window_start":"2024-03-05 10:00:40","n":3,"closes":"2024-03-05 10:01:00"}
-
--- case: an_aggregate_of_the_distance_from_the_window_start
-SELECT window_end, MAX(TIMESTAMPDIFF(SECOND, window_start, ts)) AS latest FROM CUMULATE(TABLE rides, DESCRIPTOR(ts), INTERVAL '10' SECOND, INTERVAL '30' SECOND)
-GROUP BY window_start, window_end;
--- appends:
--- {"window_end":"2024-03-05 10:00:10","latest":9}
--- {"window_end":"2024-03-05 10:00:20","latest":15}
--- {"window_end":"2024-03-05 10:00:30","latest":27}
--- {"window_end":"2024-03-05 10:00:50","latest":15}
--- {"window_end":"2024-03-05 10:01:00","latest":15}
-
--- case: a_window_function_in_a_view_under_other_names
-CREATE VIEW labelled AS SELECT window_start AS opens, window_end AS closes, fare * 2 AS doubled
-FROM HOP(TABLE rides, DESCRIPTOR(ts), INTERVAL '15' SECOND, INTERVAL '30' SECOND) WHERE fare > 10;
-SELECT opens, SUM(doubled) AS total FROM labelled GROUP BY opens, closes;
--- appends:
--- {"opens":"2024-03-05 09:59:45","total":150}
--- {"opens":"2024-03-05 10:00:00","total":364}
--- {"opens":"2024-03-05 10:00:15","total":284}
--- {"opens":"2024-03-05 10:00:30","total":140}
--- {"opens":"2024-03-05 10:00:45","total":70}
-
--- case: hop_regrouped_by_the_same_window
-SELECT window_start, window_end, MAX(n) AS busiest FROM (
-  SELECT window_start, window_end, driver, COUNT(*) AS n FROM HOP(TABLE rides, DESCRIPTOR(ts), INTERVAL '10' SECOND, INTERVAL '20' SECOND)
-  GROUP BY window_start, window_end, driver)
-GROUP BY window_start, window_end;
--- appends:
--- {"window_start":"2024-03-05 09:59:50","window_end":"2024-03-05 10:00:10","busiest":2}
--- {"window_start":"2024-03-05 10:00:00","window_end":"2024-03-05 10:00:20","busiest":3}
--- {"window_start":"2024-03-05 10:00:10","window_end":"2024-03-05 10:00:30","busiest":2}
--- {"window_start":"2024-03-05 10:00:20","window_end":"2024-03-05 10:00:40","busiest":1}
--- {"window_start":"2024-03-05 10:00:30","window_end":"2024-03-05 10:00:50","busiest":2}
--- {"window_start":"2024-03-05 10:00:40","window_end":"2024-03-05 10:01:00","busiest":2}
-
--- case: hop_cascades_from_sessions
-CREATE VIEW bursts AS SELECT driver, window_time AS rowtime, COUNT(*) AS n
-FROM SESSION(TABLE rides PARTITION BY driver, DESCRIPTOR(ts), INTERVAL '5' SECOND) GROUP BY driver, window_start, window_end, window_time;
-SELECT window_start, COUNT(*) AS sessions, SUM(n) AS n FROM HOP(TABLE bursts, DESCRIPTOR(rowtime), INTERVAL '20' SECOND, INTERVAL '40' SECOND)
-GROUP BY window_start, window_end;
--- appends:
--- {"window_start":"2024-03-05 09:59:40","sessions":8,"n":10}
--- {"window_start":"2024-03-05 10:00:00","sessions":11,"n":13}
--- {"window_start":"2024-03-05 10:00:20","sessions":5,"n":6}
--- {"window_start":"2024-03-05 10:00:40","sessions":2,"n":3}
-
--- case: hop_with_collections_and_variance
-SELECT window_start, COLLECT(driver) AS drivers, ROUND(VAR_POP(CAST(fare AS DOUBLE)), 4) AS spread, SUM(DISTINCT tip) AS tips, MIN(driver) AS first_name
-FROM HOP(TABLE rides, DESCRIPTOR(ts), INTERVAL '10' SECOND, INTERVAL '30' SECOND) GROUP BY window_start, window_end;
--- appends:
--- {"window_start":"2024-03-05 09:59:40","drivers":{"ana":2,"cy":1,"bo":2},"spread":92.1875,"tips":3.75,"first_name":"ana"}
--- {"window_start":"2024-03-05 09:59:50","drivers":{"ana":3,"di":2,"cy":2,"bo":3},"spread":168.1728,"tips":12.60,"first_name":"ana"}
--- {"window_start":"2024-03-05 10:00:00","drivers":{"ana":4,"di":2,"cy":3,"bo":3},"spread":145.8843,"tips":14.40,"first_name":"ana"}
--- {"window_start":"2024-03-05 10:00:10","drivers":{"ana":2,"di":2,"cy":2,"bo":1},"spread":167.3469,"tips":10.65,"first_name":"ana"}
--- {"window_start":"2024-03-05 10:00:20","drivers":{"di":1,"ana":1,"cy":1,"bo":2},"spread":135.6,"tips":10.00,"first_name":"ana"}
--- {"window_start":"2024-03-05 10:00:30","drivers":{"di":1,"bo":2},"spread":162.0,"tips":8.20,"first_name":"bo"}
--- {"window_start":"2024-03-05 10:00:40","drivers":{"di":1,"bo":2},"spread":162.0,"tips":8.20,"first_name":"bo"}
-
--- case: ordered_tumble_with_first_and_last_values
-SELECT window_start, FIRST_VALUE(fare) AS opening, LAST_VALUE(fare) AS closing, LISTAGG(driver) AS drivers
-FROM TUMBLE(TABLE rides, DESCRIPTOR(ts), INTERVAL '20' SECOND) GROUP BY window_start, window_end;
--- appends:
--- {"window_start":"2024-03-05 10:00:00","opening":10,"closing":7,"drivers":"ana,bo,cy,ana,ana,bo,di,cy,bo,di"}
--- {"window_start":"2024-03-05 10:00:20","opening":15,"closing":12,"drivers":"ana,cy"}
--- {"window_start":"2024-03-05 10:00:40","opening":35,"closing":35,"drivers":"bo,di,bo"}
-
--- case: session_grouped_by_other_keys_than_its_partition
-SELECT driver, window_start, COUNT(*) AS n FROM SESSION(TABLE rides PARTITION BY area, DESCRIPTOR(ts), INTERVAL '5' SECOND)
-WHERE area = 'south' GROUP BY driver, window_start, window_end;
--- table:
--- {"driver":"ana","window_start":"2024-03-05 10:00:20","n":1}
--- {"driver":"bo","window_start":"2024-03-05 10:00:03","n":1}
--- {"driver":"bo","window_start":"2024-03-05 10:00:09.999","n":1}
--- {"driver":"bo","window_start":"2024-03-05 10:00:43","n":2}
--- {"driver":"di","window_start":"2024-03-05 10:00:09.999","n":1}
-
--- case: a_filter_applies_before_sessions_form
-SELECT window_start, window_end, COUNT(*) AS n FROM SESSION(TABLE rides, DESCRIPTOR(ts), INTERVAL '5' SECOND)
-WHERE area = 'south' GROUP BY window_start, window_end;
--- appends:
--- {"window_start":"2024-03-05 10:00:03","window_end":"2024-03-05 10:00:08","n":1}
--- {"window_start":"2024-03-05 10:00:09.999","window_end":"2024-03-05 10:00:17","n":2}
--- {"window_start":"2024-03-05 10:00:20","window_end":"2024-03-05 10:00:25","n":1}
--- {"window_start":"2024-03-05 10:00:43","window_end":"2024-03-05 10:00:50","n":2}
-
--- case: tumble_of_changes
-SELECT stall, window_start, COUNT(*) AS n, MAX(amount) AS high FROM TUMBLE(TABLE stalls, DESCRIPTOR(ts), INTERVAL '4' SECOND)
-GROUP BY stall, window_start, window_end;
--- appends:
--- {"stall":"fish","window_start":"2024-01-01 00:00:00","n":1,"high":10}
--- {"stall":"fish","window_start":"2024-01-01 00:00:08","n":2,"high":20}
--- {"stall":"wool","window_start":"2024-01-01 00:00:04","n":2,"high":35}
-
--- case: hop_of_changes
-SELECT stall, window_start, SUM(amount) AS total, COUNT(DISTINCT amount) AS kinds
-FROM HOP(TABLE stalls, DESCRIPTOR(ts), INTERVAL '4' SECOND, INTERVAL '8' SECOND) GROUP BY stall, window_start, window_end;
--- appends:
--- {"stall":"fish","window_start":"2023-12-31 23:59:56","total":10,"kinds":1}
--- {"stall":"fish","window_start":"2024-01-01 00:00:00","total":10,"kinds":1}
--- {"stall":"fish","window_start":"2024-01-01 00:00:04","total":30,"kinds":2}
--- {"stall":"fish","window_start":"2024-01-01 00:00:08","total":30,"kinds":2}
--- {"stall":"wool","window_start":"2024-01-01 00:00:00","total":43,"kinds":2}
--- {"stall":"wool","window_start":"2024-01-01 00:00:04","total":43,"kinds":2}
-
--- case: cumulate_of_changes
-SELECT window_end, MIN(amount) AS low, AVG(amount) AS mean FROM CUMULATE(TABLE stalls, DESCRIPTOR(ts), INTERVAL '3' SECOND, INTERVAL '12' SECOND)
-GROUP BY window_start, window_end;
--- appends:
--- {"window_end":"2024-01-01 00:00:03","low":10,"mean":10}
--- {"window_end":"2024-01-01 00:00:06","low":8,"mean":9}
--- {"window_end":"2024-01-01 00:00:09","low":8,"mean":17}
--- {"window_end":"2024-01-01 00:00:12","low":8,"mean":16}
-
--- case: a_retraction_does_not_split_a_session
-SELECT stall, window_start, window_end, COUNT(*) AS n FROM SESSION(TABLE stalls PARTITION BY stall, DESCRIPTOR(ts), INTERVAL '2' SECOND)
-GROUP BY stall, window_start, window_end;
--- appends:
--- {"stall":"fish","window_start":"2024-01-01 00:00:00","window_end":"2024-01-01 00:00:06","n":1}
--- {"stall":"fish","window_start":"2024-01-01 00:00:09","window_end":"2024-01-01 00:00:13","n":2}
--- {"stall":"wool","window_start":"2024-01-01 00:00:05","window_end":"2024-01-01 00:00:08","n":2}
-
--- case: hop_of_local_days_across_daylight_saving
-SET 'table.local-time-zone' = 'Europe/Berlin';
-SELECT window_start, window_time, SUM(kwh) AS total FROM HOP(TABLE meter, DESCRIPTOR(ts), INTERVAL '1' DAY, INTERVAL '2' DAY)
-GROUP BY window_start, window_end, window_time;
--- appends:
--- {"window_start":"2024-03-29 00:00:00","window_time":"2024-03-30 22:59:59.999Z","total":1}
--- {"window_start":"2024-03-30 00:00:00","window_time":"2024-03-31 21:59:59.999Z","total":31}
--- {"window_start":"2024-03-31 00:00:00","window_time":"2024-04-01 21:59:59.999Z","total":62}
--- {"window_start":"2024-04-01 00:00:00","window_time":"2024-04-02 21:59:59.999Z","total":32}
--- {"window_start":"2024-10-25 00:00:00","window_time":"2024-10-26 21:59:59.999Z","total":64}
--- {"window_start":"2024-10-26 00:00:00","window_time":"2024-10-27 22:59:59.999Z","total":1984}
--- {"window_start":"2024-10-27 00:00:00","window_time":"2024-10-28 22:59:59.999Z","total":3968}
--- {"window_start":"2024-10-28 00:00:00","window_time":"2024-10-29 22:59:59.999Z","total":2048}
-
--- case: sessions_in_local_time
-SET 'table.local-time-zone' = 'Europe/Berlin';
-SELECT window_start, window_end, SUM(kwh) AS total FROM SESSION(TABLE meter, DESCRIPTOR(ts), INTERVAL '90' MINUTE) GROUP BY window_start, window_end;
--- appends:
--- {"window_start":"2024-03-30 23:59:59","window_end":"2024-03-31 03:00:00","total":7}
--- {"window_start":"2024-03-31 03:30:00","window_end":"2024-03-31 05:00:00","total":8}
--- {"window_start":"2024-03-31 23:59:59","window_end":"2024-04-01 01:30:00","total":48}
--- {"window_start":"2024-10-26 23:59:59","window_end":"2024-10-27 01:30:00","total":192}
--- {"window_start":"2024-10-27 02:30:00","window_end":"2024-10-27 04:00:00","total":768}
--- {"window_start":"2024-10-27 23:59:59","window_end":"2024-10-28 01:30:00","total":3072}
-
--- case: legacy_tumble_in_local_time
-SET 'table.local-time-zone' = 'America/New_York';
-SELECT TUMBLE_START(ts, INTERVAL '1' DAY) AS opens, TUMBLE_ROWTIME(ts, INTERVAL '1' DAY) AS rowtime, SUM(kwh) AS total
-FROM meter GROUP BY TUMBLE(ts, INTERVAL '1' DAY);
--- appends:
--- {"opens":"2024-03-30 00:00:00","rowtime":"2024-03-31 03:59:59.999Z","total":15}
--- {"opens":"2024-03-31 00:00:00","rowtime":"2024-04-01 03:59:59.999Z","total":48}
--- {"opens":"2024-10-26 00:00:00","rowtime":"2024-10-27 03:59:59.999Z","total":960}
--- {"opens":"2024-10-27 00:00:00","rowtime":"2024-10-28 03:59:59.999Z","total":3072}
-
--- case: legacy_tumble_with_having_and_no_helpers
-SELECT area, COUNT(DISTINCT driver) AS drivers FROM rides GROUP BY TUMBLE(ts, INTERVAL '1' MINUTE), area HAVING COUNT(*) > 1;
--- appends:
--- {"area":"north","drivers":4}
--- {"area":"south","drivers":3}
--- {"area":null,"drivers":2}
-
--- case: batch_windows_and_rollup_give_only_final_rows
-SET 'execution.runtime-mode' = 'batch';
-SELECT driver, COUNT(*) AS windows, MAX(n) AS longest
-FROM (SELECT driver, COUNT(*) AS n FROM rides GROUP BY driver, TUMBLE(ts, INTERVAL '5' SECOND)) GROUP BY ROLLUP (driver);
--- appends:
--- {"driver":"ana","windows":4,"longest":1}
--- {"driver":"bo","windows":5,"longest":1}
--- {"driver":"cy","windows":3,"longest":1}
--- {"driver":"di","windows":2,"longest":2}
--- {"driver":null,"windows":1,"longest":1}
--- {"driver":null,"windows":15,"longest":2}
-
 -- case: batch_approximate_count
 SET 'execution.runtime-mode' = 'batch';
 SELECT APPROX_COUNT_DISTINCT(item) AS items FROM sales;
 -- appends:
 -- {"items":6}
 
--- case: refuses_a_window_helper_of_another_window
-SELECT TUMBLE_START(ts, INTERVAL '5' SECOND) AS opens, COUNT(*) AS n FROM rides GROUP BY TUMBLE(ts, INTERVAL '10' SECOND);
--- error: TUMBLE_START
-
 -- case: refuses_an_aggregate_inside_an_aggregate
 SELECT SUM(COUNT(*)) AS n FROM sales;
 -- error: aggregate
+
+-- case: aggregates_of_constants
+SELECT COUNT(1) AS a, COUNT(CAST(NULL AS INT)) AS b, SUM(2) AS c, MAX('x') AS d, COUNT(DISTINCT 1) AS e, AVG(1.5) AS f, COUNT(ALL qty) AS g FROM sales;
+-- table:
+-- {"a":14,"b":0,"c":28,"d":"x","e":1,"f":1.500000,"g":12}
+
+-- case: group_by_the_empty_set
+SELECT COUNT(*) AS n FROM sales GROUP BY ();
+-- table:
+-- {"n":14}
+
+-- case: group_by_a_constant
+SELECT 'all' AS k, COUNT(*) AS n FROM sales GROUP BY 'all';
+-- table:
+-- {"k":"all","n":14}
+
+-- case: group_by_an_array_and_a_row
+SELECT ARRAY[shop] AS a, ROW(paid, 1) AS r, COUNT(*) AS n FROM sales GROUP BY ARRAY[shop], ROW(paid, 1);
+-- table:
+-- {"a":["harbor"],"r":{"EXPR$0":false,"EXPR$1":1},"n":1}
+-- {"a":["harbor"],"r":{"EXPR$0":null,"EXPR$1":1},"n":1}
+-- {"a":["harbor"],"r":{"EXPR$0":true,"EXPR$1":1},"n":3}
+-- {"a":["hill"],"r":{"EXPR$0":false,"EXPR$1":1},"n":2}
+-- {"a":["hill"],"r":{"EXPR$0":true,"EXPR$1":1},"n":2}
+-- {"a":["mill"],"r":{"EXPR$0":null,"EXPR$1":1},"n":1}
+-- {"a":["quay"],"r":{"EXPR$0":true,"EXPR$1":1},"n":2}
+-- {"a":[null],"r":{"EXPR$0":null,"EXPR$1":1},"n":1}
+-- {"a":[null],"r":{"EXPR$0":true,"EXPR$1":1},"n":1}
+
+-- case: zero_and_negative_zero_are_two_keys
+SELECT COUNT(*) AS n FROM sales WHERE qty IS NOT NULL GROUP BY qty * 0e0;
+-- table:
+-- {"n":10}
+-- {"n":2}
+
+-- case: a_decimal_sum_that_overflows_is_null
+SELECT SUM(CAST('9E37' AS DECIMAL(38, 0))) AS a FROM sales WHERE id < 3;
+-- table:
+-- {"a":null}
+
+-- case: a_decimal_mean_that_overflows_is_null
+SELECT AVG(CAST('1E33' AS DECIMAL(38, 0))) AS a FROM sales;
+-- appends:
+-- {"a":null}
+
+-- case: ordered_listagg_distinct_with_a_separator
+SELECT LISTAGG(DISTINCT item, ';') AS a, FIRST_VALUE(DISTINCT item) AS b FROM sales;
+-- table:
+-- {"a":"tea;jam;rye;oat;Tea;fig","b":"tea"}
+
+-- case: ordered_first_value_of_times_and_arrays
+SELECT FIRST_VALUE(ts) AS a, LAST_VALUE(ARRAY[id]) AS b, LAST_VALUE(tip) AS c FROM rides;
+-- table:
+-- {"a":"2024-03-05 10:00:00","b":[16],"c":5.00}
+
+-- case: batch_rollup_of_no_rows
+SET 'execution.runtime-mode' = 'batch';
+SELECT shop, COUNT(*) AS n FROM sales WHERE qty > 1000 GROUP BY ROLLUP (shop);
+-- appends:
+
+-- case: result_types
+SELECT TYPEOF(LISTAGG(item)) AS a, TYPEOF(COUNT(*)) AS b, TYPEOF(SUM(price)) AS c, TYPEOF(AVG(price)) AS d, TYPEOF(COLLECT(item)) AS e, TYPEOF(ARRAY_AGG(qty)) AS f, TYPEOF(JSON_ARRAYAGG(qty)) AS g FROM sales;
+-- table:
+-- {"a":"STRING","b":"BIGINT NOT NULL","c":"DECIMAL(38, 2)","d":"DECIMAL(38, 6)","e":"MULTISET<STRING> NOT NULL","f":"ARRAY<INT>","g":"VARCHAR(2000) NOT NULL"}
+
+-- case: extremes_and_distinct_counts_of_other_types
+SELECT MAX(paid) AS a, MIN(CAST(item AS CHAR(5))) AS b, COUNT(DISTINCT ARRAY[qty]) AS c, COUNT(DISTINCT weight) AS d, COUNT(DISTINCT paid) AS e FROM sales;
+-- table:
+-- {"a":true,"b":"Tea  ","c":10,"d":9,"e":2}

@@ -23,6 +23,7 @@ pub use self::column::Reading;
 pub use self::expand::Expand;
 pub use self::group::{Emit, GroupAggregate};
 pub(crate) use self::group::{keys_and_results, remove_empty};
+use self::registry::Kind;
 pub use self::registry::{AGGREGATES, AggregateDefinition, AggregateFunction};
 
 /// One aggregate of a query. Positions are those of input columns.
@@ -60,6 +61,10 @@ impl Aggregation {
             Column::new(&call.name, call.function.result_type(self.keys.is_empty() || call.filter.is_some()))
         };
         self.keys.iter().map(|key| self.input[*key].clone()).chain(self.calls.iter().map(result)).collect()
+    }
+
+    pub(crate) fn picks_first_or_last(&self) -> bool {
+        self.calls.iter().any(|call| matches!(call.function.kind, Kind::FirstValue | Kind::LastValue))
     }
 
     pub(crate) fn key_types(&self) -> Vec<DataType> {

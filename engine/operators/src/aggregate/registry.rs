@@ -158,7 +158,9 @@ fn result_kind(kind: Kind, arguments: &[SqlType]) -> Option<TypeKind> {
         (Kind::Min | Kind::Max, [Array(_) | Map(..) | Multiset(_) | Row(_)]) => return None,
         (Kind::Min | Kind::Max | Kind::FirstValue | Kind::LastValue | Kind::SingleValue, [value]) => (*value).clone(),
         (Kind::ListAgg, [_] | [_, _]) | (Kind::JsonArray { .. }, [_]) | (Kind::JsonObject { .. }, [_, _]) => {
-            kinds.iter().all(|kind| is_text(kind)).then_some(TypeKind::STRING)?
+            // Flink declares this length for JSON, and enforces none.
+            let text = if kind == Kind::ListAgg { TypeKind::STRING } else { VarChar(2000) };
+            kinds.iter().all(|kind| is_text(kind)).then_some(text)?
         }
         (Kind::ArrayAgg { .. }, [_]) => Array(Box::new(arguments[0].clone())),
         (Kind::Collect, [_]) => Multiset(Box::new(arguments[0].clone())),

@@ -28,6 +28,9 @@ pub(super) struct Sliced {
     slices: KeyedState<Accumulators>,
     totals: Option<KeyedState<Accumulators>>,
     can_subtract: bool,
+    /// Flink's order for `HOP`, which shows in lists and in the last digits of doubles. Flink refuses
+    /// `FIRST_VALUE` and `LAST_VALUE` there, and they need the order of time.
+    merges_newest_first: bool,
     merged_until: Millis,
     emitter: Emitter,
     key_columns: Vec<usize>,
@@ -75,6 +78,7 @@ impl Sliced {
             slices: open(&plan.state_name)?,
             totals,
             can_subtract: aggregation.new_accumulators()().can_subtract(),
+            merges_newest_first: !aggregation.picks_first_or_last(),
             merged_until: Millis::MIN,
             emitter: Emitter {
                 window: plan.window,
@@ -194,9 +198,11 @@ impl Sliced {
                 }
             }
             WindowKind::Hop { slide, .. } => {
-                for slice in self.slices_in(self.merged_until, end) {
-                    self.merge(slice, ONLY_PANE, false)?;
+                let mut unmerged = self.slices_in(self.merged_until, end);
+                if self.merges_newest_first {
+                    unmerged.reverse();
                 }
+                unmerged.into_iter().try_for_each(|slice| self.merge(slice, ONLY_PANE, false))?;
                 self.emit_total(ONLY_PANE, (start, end), progress, out)?;
                 let keeps_total =
                     self.can_subtract && self.slices.next_pane(start + slide).is_some_and(|slice| slice < end);

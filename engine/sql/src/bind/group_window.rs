@@ -70,7 +70,9 @@ impl Binder<'_> {
             helpers.iter().filter_map(|helper| helper_column(helper)).map(|at| logical::typed(&columns[at])).collect();
         let partition = keys.iter().filter(|_| window.is_session()).map(|key| key.name.clone()).collect();
         keys.extend(columns.clone());
-        relation.push(WindowTable { window, time: time.name, partition, columns, span: windows[0].args[0].span })?;
+        let span = windows[0].args[0].span;
+        let time = self.usable_time(time, relation, span)?;
+        relation.push(WindowTable { window, time, partition, columns, span })?;
         Ok(values)
     }
 }

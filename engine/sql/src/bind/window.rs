@@ -5,7 +5,8 @@ use weir_types::{Column, TypeKind};
 
 use super::{Binder, Field, Relation};
 use crate::compile::WindowTable;
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{At, Diagnostic, Result, Span};
+use crate::logical;
 use crate::syntax::ast::{Expr, ExprKind, Name};
 
 /// Each function with its parameters. `OFFSET` may be left out.
@@ -48,7 +49,8 @@ impl Binder<'_> {
             .hint("rename it in a view or a subquery"));
         }
         let columns = added.clone().map(|field| field.column);
-        relation.push(WindowTable { window, time: time.name, partition, columns, span: args[1].span })?;
+        let time = self.usable_time(time, &mut relation, args[1].span)?;
+        relation.push(WindowTable { window, time, partition, columns, span: args[1].span })?;
         relation.fields.extend(added);
         relation.named(&[], &[])
     }
@@ -83,6 +85,27 @@ impl Binder<'_> {
         Ok(Window { kind, offset: offset.first().copied().unwrap_or(0), zone })
     }
 
+    /// The id of a window's time. In batch mode any timestamp will do: it is cut to milliseconds,
+    /// and a row that has none is in no window.
+    pub(super) fn usable_time(&mut self, time: Column, relation: &mut Relation, span: Span) -> Result<String> {
+        if !self.settings.batch_mode {
+            return Ok(time.name);
+        }
+        let mut value = logical::typed(&time);
+        if time.sql_type.nullable {
+            relation.map_plan(|plan| Ok(logical::filter(plan, [value.expr.clone().is_not_null()])))?;
+        }
+        let millis = match time.sql_type.kind {
+            TypeKind::Timestamp(4..) => Some(TypeKind::Timestamp(3)),
+            TypeKind::TimestampLtz(4..) => Some(TypeKind::TimestampLtz(3)),
+            _ => None,
+        };
+        if let Some(millis) = millis {
+            value = weir_functions::cast(value, &millis, &self.context).at(span)?;
+        }
+        Ok(self.columns(relation, vec![value])?.remove(0).name)
+    }
+
     /// The column of `DESCRIPTOR(column)`.
     fn descriptor(&mut self, arg: &Expr, relation: &Relation) -> Result<Column> {
         match (arg.call().map(|call| call.function.as_str()), &arg.args[..]) {
@@ -97,8 +120,10 @@ impl Binder<'_> {
                 .hint("name a column that has a WATERMARK, or that is computed by PROCTIME()"));
         };
         let time = self.expr(named, relation)?;
-        match (crate::logical::passed_id(&time.expr), time.kind()) {
-            (Some(id), TypeKind::Timestamp(0..=3) | TypeKind::TimestampLtz(0..=3)) => {
+        match (logical::passed_id(&time.expr), time.kind()) {
+            (Some(id), TypeKind::Timestamp(digits) | TypeKind::TimestampLtz(digits))
+                if *digits <= 3 || self.settings.batch_mode =>
+            {
                 Ok(Column::new(id, time.sql_type.clone()))
             }
             (_, other) => {

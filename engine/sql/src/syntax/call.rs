@@ -43,6 +43,7 @@ impl Reader<'_, '_> {
                 args = self.arguments(&call.function)?;
             }
             self.null_treatment(&mut args)?;
+            self.refuse_any(&["ORDER BY"])?;
             self.expect(&Token::RParen)?;
         }
         self.null_treatment(&mut args)?;
