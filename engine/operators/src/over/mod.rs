@@ -32,6 +32,13 @@ pub struct Frame {
     pub end: Option<i128>,
 }
 
+impl std::fmt::Display for Frame {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let [start, end] = [self.start, self.end].map(|bound| bound.map_or(String::new(), |bound| bound.to_string()));
+        write!(f, "{} {start}..{end}", if self.rows { "ROWS" } else { "RANGE" })
+    }
+}
+
 /// Positions are those of input columns.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd)]
 pub enum OverFunction {
@@ -64,6 +71,6 @@ impl OverWindow {
             OverFunction::Aggregate { function, arguments } => format!("{function} of {arguments:?}"),
             other => format!("{other:?}"),
         };
-        format!("{} in {:?}", self.calls.iter().map(describe).collect::<Vec<_>>().join(", "), self.frame)
+        format!("{} in {}", self.calls.iter().map(describe).collect::<Vec<_>>().join(", "), self.frame)
     }
 }

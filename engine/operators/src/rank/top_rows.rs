@@ -108,7 +108,7 @@ impl TopRows {
                 self.chosen.truncate(start + self.end);
                 self.chosen[start..].sort_unstable();
             }
-            if self.chosen.len() > start {
+            if self.chosen.len() > start || sorted.is_empty() {
                 self.runs.push((slot, self.chosen.len()));
             }
         }

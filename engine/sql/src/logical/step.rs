@@ -32,6 +32,11 @@ pub trait Relational: Any + fmt::Debug + Send + Sync {
         false
     }
 
+    /// Itself with some of the conditions that filter its output built in, which it takes out of the list.
+    fn take_conditions(&self, _conditions: &mut Vec<Expr>) -> Option<Arc<dyn Relational>> {
+        None
+    }
+
     /// Compiles the inputs, with [`Compiler::stream`], and then itself.
     fn compile(&self, compiler: &mut Compiler, inputs: &[LogicalPlan]) -> Result<Stream>;
 }
@@ -61,6 +66,13 @@ impl Step {
         let kept = inputs.iter().filter(|_| operator.keeps_input()).flat_map(|input| input.schema().fields().iter());
         let schema = schema(kept.cloned().chain(operator.adds().iter().map(|column| Arc::new(column.to_arrow()))))?;
         Ok(Self { operator, inputs, schema })
+    }
+
+    /// The node after [`Relational::take_conditions`], if that changed it.
+    pub fn with_conditions(&self, conditions: &mut Vec<Expr>) -> Option<LogicalPlan> {
+        let operator = self.operator.take_conditions(conditions)?;
+        let node = Arc::new(Self { operator, inputs: self.inputs.clone(), schema: Arc::clone(&self.schema) });
+        Some(LogicalPlan::Extension(Extension { node }))
     }
 
     /// The operator, if it is a `T`.

@@ -1,0 +1,175 @@
+//! `ORDER BY` and `LIMIT`, and the input of every operator that orders rows.
+
+use datafusion_expr::LogicalPlan;
+use weir_operators::ordering::{Clock, OrderedInput, SortKey};
+use weir_operators::rank::{self, Limit, Ranks, TimeSort};
+use weir_runtime::{OperatorFactory, StateDescriptor};
+use weir_types::Column;
+
+use super::naming::StateName;
+use super::stream::Time;
+use super::{Compiler, Stream};
+use crate::diagnostic::{Diagnostic, Result, Span};
+use crate::logical::{self, Relational};
+
+/// One key of an `ORDER BY`.
+#[derive(Clone, Debug)]
+pub struct OrderedBy {
+    pub id: String,
+    pub descending: bool,
+    pub nulls_first: bool,
+    pub span: Span,
+}
+
+/// A stream, with how an operator divides and orders it.
+pub(super) struct Ordered {
+    pub stream: Stream,
+    pub input: OrderedInput,
+}
+
+impl Ordered {
+    pub fn new(stream: Stream, partition: &[impl AsRef<str>], order: &[OrderedBy]) -> Result<Self> {
+        let key = |key: &OrderedBy| {
+            Ok(SortKey { column: stream.position(&key.id)?, descending: key.descending, nulls_first: key.nulls_first })
+        };
+        let (partition, order) = (stream.positions(partition)?, order.iter().map(key).collect::<Result<_>>()?);
+        let input = OrderedInput { columns: stream.operator_columns(), retracts: stream.updating, partition, order };
+        Ok(Self { stream, input })
+    }
+
+    /// The time that the first sort key is, if it is a time attribute.
+    pub fn clock(&self) -> Option<Clock> {
+        let column = self.input.order.first()?.column;
+        match self.stream.columns[column].time {
+            Time::Event => Some(Clock::Event(column)),
+            Time::Processing => Some(Clock::Processing),
+            Time::None | Time::Lost(_) => None,
+        }
+    }
+
+    /// The clock of a `clause` that takes inserts in ascending time. `first` is its first sort key.
+    pub fn require_clock(&self, first: &OrderedBy, clause: &str) -> Result<Clock> {
+        let Some(clock) = self.clock() else {
+            return Err(self.stream.column(&first.id)?.not_a_time_attribute(first.span, clause));
+        };
+        if first.descending {
+            return Err(Diagnostic::new(first.span, format!("{clause} on a stream needs its time in ascending order")));
+        }
+        if self.stream.updating {
+            return Err(Diagnostic::new(first.span, format!("{clause} cannot read rows that are updated or deleted"))
+                .hint("apply it before the operator that updates, or read an append-only table"));
+        }
+        Ok(clock)
+    }
+
+    /// For an operator with a clock, whose time is the first sort key.
+    pub fn after_time(&self) -> OrderedInput {
+        OrderedInput { order: self.input.order[1..].to_vec(), ..self.input.clone() }
+    }
+
+    /// Names the state of an operator of this `kind`, which stores rows and computes `results`.
+    pub fn state_name(&self, compiler: &mut Compiler, kind: &str, results: &str) -> StateName {
+        let key = |key: &SortKey| self.stream.meanings([key.column]) + if key.descending { " DESC" } else { "" };
+        let order: Vec<_> = self.input.order.iter().map(key).collect();
+        let by = if order.is_empty() { String::new() } else { format!(" by {}", order.join(", ")) };
+        let what = format!("{kind}({}){by}", self.stream.meanings(self.input.partition.iter().copied()));
+        compiler.state_name(what, format!("{}; {results}", self.stream.row_meaning()), &[&self.stream])
+    }
+
+    /// Adds an operator whose output has the input's columns, unchanged in meaning.
+    pub fn add(
+        &self,
+        compiler: &mut Compiler,
+        (state, states): (StateName, Vec<StateDescriptor>),
+        updating: bool,
+        operator: impl OperatorFactory + 'static,
+    ) -> Stream {
+        let stream = compiler.keyed(state, &[(&self.stream, &self.input.partition)], states, updating, operator);
+        // Changes of one row are in order only if it stays in its partition.
+        let with_partition = |key: &Vec<usize>| {
+            let partition = self.input.partition.iter().filter(|at| self.stream.updating && !key.contains(at));
+            key.iter().chain(partition).copied().collect()
+        };
+        let unique_keys = self.stream.unique_keys.iter().map(with_partition).collect();
+        Stream { columns: self.stream.columns.clone(), unique_keys, ..stream }
+    }
+}
+
+impl Stream {
+    /// The stream after an operator that does not keep rows in step with watermarks.
+    #[must_use]
+    pub(super) fn without_times(mut self, span: Span, operator: &str) -> Self {
+        self.columns.iter_mut().for_each(|column| *column = column.without_time(span, operator));
+        self
+    }
+}
+
+impl Compiler<'_> {
+    /// Compiles a plan whose rows are to be stored, and so leaves out the columns that it lacks.
+    pub(super) fn rows_to_store(&mut self, plan: &LogicalPlan) -> Result<Stream> {
+        let stream = self.stream(plan)?;
+        self.select(&stream, logical::ids_of(plan).filter(|id| stream.position(id).is_ok()))
+    }
+}
+
+/// Keeps the rows from position `start` up to `end`.
+#[derive(Debug)]
+pub struct Sort {
+    pub order: Vec<OrderedBy>,
+    pub start: usize,
+    pub end: Option<usize>,
+    pub span: Span,
+}
+
+impl Sort {
+    fn limit(&self, compiler: &mut Compiler, rows: &Ordered) -> Stream {
+        let (start, end) = (self.start, self.end.unwrap_or(usize::MAX));
+        let state = compiler.state_name("Limit()".to_owned(), "a count".to_owned(), &[&rows.stream]);
+        let operator = Limit { state_name: state.name.clone(), start, end };
+        let stream = rows.add(compiler, (state, operator.states()), false, operator);
+        Stream { lineage: Stream::lineage_of(&format!("{start} {end}"), &[&stream]), ..stream }
+    }
+
+    fn in_batch_mode(&self, compiler: &mut Compiler, rows: &Ordered) -> Stream {
+        let state = rows.state_name(compiler, "Sort", "");
+        let operator = rank::Sort { state_name: state.name.clone(), input: rows.input.clone() };
+        rows.add(compiler, (state, operator.states()), false, operator)
+    }
+}
+
+impl Relational for Sort {
+    fn reads(&self) -> Vec<&str> {
+        self.order.iter().map(|key| key.id.as_str()).collect()
+    }
+
+    fn keeps_input(&self) -> bool {
+        true
+    }
+
+    fn adds(&self) -> Vec<Column> {
+        Vec::new()
+    }
+
+    fn compile(&self, compiler: &mut Compiler, inputs: &[LogicalPlan]) -> Result<Stream> {
+        let ordered = |stream| Ordered::new(stream, &[""; 0], &self.order);
+        let rows = ordered(compiler.rows_to_store(&inputs[0])?)?;
+        match (self.end, compiler.settings.batch_mode) {
+            _ if self.order.is_empty() && !rows.stream.updating => Ok(self.limit(compiler, &rows)),
+            (Some(end), is_batch) => {
+                let top = rows.top_n(compiler, Ranks { start: self.start, end, column: None });
+                let top = top.without_times(self.span, "the LIMIT");
+                Ok(if is_batch { self.in_batch_mode(compiler, &ordered(top)?) } else { top })
+            }
+            (None, true) => {
+                let sorted = self.in_batch_mode(compiler, &rows);
+                Ok(if self.start == 0 { sorted } else { self.limit(compiler, &ordered(sorted)?) })
+            }
+            (None, false) => {
+                let clock = rows.require_clock(&self.order[0], "ORDER BY without LIMIT")?;
+                let state = rows.state_name(compiler, "TimeSort", "");
+                let operator = TimeSort { state_name: state.name.clone(), input: rows.after_time(), clock };
+                Ok(rows.add(compiler, (state, operator.states()), false, operator))
+            }
+        }
+    }
+}
