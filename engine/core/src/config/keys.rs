@@ -110,6 +110,8 @@ pub const KEYS: &[Key] = &[
     key("pipeline.auto-watermark-interval", Kind::Time,
         "A watermark is passed on once it is more than this ahead of the last, or when its split has no more rows for \
          now and this much time has passed.").or("200 ms"),
+    key("table.exec.sink.not-null-enforcer", Kind::OneOf(&["error", "drop"]),
+        "Whether a NULL for a sink's `NOT NULL` column fails the job (`error`) or drops its row (`drop`).").or("error"),
     key("table.exec.source.cdc-events-duplicate", Kind::Flag,
         "Whether change logs may repeat events. Each is then made exact by its table's primary key.").or("false"),
     key("table.exec.state.ttl", Kind::ZeroTime, "State does not expire, so only 0 is accepted.").or("0"),

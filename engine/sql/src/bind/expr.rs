@@ -106,7 +106,9 @@ impl Binder<'_> {
                 functions::element(self.expr(&expr.args[0], relation)?, self.expr(&expr.args[1], relation)?, context)
             }
             ExprKind::Field(name) => return fields(self.expr(&expr.args[0], relation)?, std::slice::from_ref(name)),
-            ExprKind::Subquery(_) | ExprKind::Exists(_) | ExprKind::InSubquery(_) => return misplaced("a subquery"),
+            ExprKind::Subquery(_) | ExprKind::Exists(_) | ExprKind::InSubquery(_) | ExprKind::Any(..) => {
+                return misplaced("a subquery");
+            }
             ExprKind::Symbol(words) => return misplaced(&format!("`{words}`")),
             ExprKind::Type(_) => return misplaced("RETURNING"),
             ExprKind::Named(_) => return misplaced("a named argument"),
@@ -248,14 +250,18 @@ pub fn find_field<'f, 'p>(fields: &'f [Field], path: &'p Path) -> Result<Option<
     Ok(None)
 }
 
+pub fn table_names(fields: &[Field]) -> Vec<&str> {
+    let mut names: Vec<_> = fields.iter().filter_map(|field| field.table.last()).map(String::as_str).collect();
+    names.dedup();
+    names
+}
+
 pub fn unknown_column(path: &Path, fields: &[Field]) -> Diagnostic {
     let tables = (0..path.0.len()).rev().map(|at| &path.0[..at]);
     let table = tables.into_iter().find(|table| fields.iter().any(|field| field.is_in(table))).unwrap_or_default();
     let name = &path.0[table.len()];
     if table.is_empty() && path.0.len() > 1 {
-        let mut names: Vec<_> = fields.iter().filter_map(|field| field.table.last()).map(String::as_str).collect();
-        names.dedup();
-        return Diagnostic::unknown(name.span, "table", &name.text, names);
+        return Diagnostic::unknown(name.span, "table", &name.text, table_names(fields));
     }
     let names = fields.iter().filter(|field| field.is_in(table)).map(|field| field.name.as_str());
     Diagnostic::unknown(name.span, "column", &name.text, names)

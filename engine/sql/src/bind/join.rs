@@ -6,25 +6,30 @@ use datafusion_common::NullEquality;
 use datafusion_expr::utils::conjunction;
 use datafusion_expr::{Expr, JoinConstraint, JoinType, LogicalPlan};
 use weir_functions::{self as functions, Typed};
+use weir_types::{Column, TypeKind};
 
+use super::decorrelate::Lifter;
 use super::expr::{find_field, unknown_column};
+use super::from::aliased;
+use super::subquery::is_subquery;
 use super::{Binder, Field, Relation};
 use crate::compile::JoinSide;
 use crate::diagnostic::{At, Diagnostic, Result, Span};
 use crate::logical;
-use crate::syntax::ast::{Join, JoinCondition, JoinKind, Name, Path, TableKind};
+use crate::syntax::ast::{self, Join, JoinCondition, JoinKind, Name, Path, TableKind};
 
 impl Binder<'_> {
     pub(super) fn join(&mut self, join: &Join) -> Result<Relation> {
         let (mut left, span) = (self.table_ref(&join.left)?, join.right.span);
+        let mut side = JoinSide::new(span);
         let mut right = match &join.right.kind {
             TableKind::Function { name, .. } if name.text == "UNNEST" => return self.join_unnest(left, join),
-            TableKind::Named { as_of: Some(time), .. } => {
-                return Err(Diagnostic::unsupported(time.span, "a temporal join"));
+            TableKind::Named { path, hints, as_of: Some(time) } => {
+                let versioned = aliased(self.named_table(path, hints)?, &join.right)?;
+                side = self.temporal_side(&mut left, &versioned, join, time)?;
+                versioned
             }
-            TableKind::Subquery { lateral: true, .. } => {
-                return Err(Diagnostic::unsupported(span, "a LATERAL subquery"));
-            }
+            TableKind::Subquery { query, lateral: true } => aliased(self.inner_query(&left, query)?, &join.right)?,
             _ => self.table_ref(&join.right)?,
         };
         let is_taken =
@@ -39,9 +44,17 @@ impl Binder<'_> {
             JoinCondition::On(_) | JoinCondition::None => Vec::new(),
         };
         let mut conditions = Vec::new();
+        let mut with_subquery = None;
         if let JoinCondition::On(condition) = &join.condition {
             let both = Relation { fields: [&left.fields[..], &right.fields[..]].concat(), ..Relation::default() };
-            conditions = self.conditions(condition, &both, "ON")?;
+            match condition.find(&is_subquery).first() {
+                None => conditions = self.conditions(condition, &both, "ON")?,
+                Some(_) if join.kind == JoinKind::Inner => with_subquery = Some(condition),
+                Some(subquery) => {
+                    return Err(Diagnostic::unsupported(subquery.span, "a subquery in the ON of an outer join")
+                        .hint("compute it in a view of the side that it reads"));
+                }
+            }
         }
         let mut keys = Vec::new();
         for name in &shared {
@@ -57,6 +70,12 @@ impl Binder<'_> {
             JoinKind::Right => (JoinType::Right, [true, false]),
             JoinKind::Full => (JoinType::Full, [true, true]),
         };
+        let plan = match &join.right.kind {
+            TableKind::Subquery { lateral: true, .. } => {
+                self.lateral_join(&left, &right, join_type, conditions, span)?
+            }
+            _ => join_plan(left.plan, right.plan, join_type, conditions, side)?,
+        };
         let mut fields = Vec::new();
         for (side, is_padded) in [left.fields, right.fields].into_iter().zip(padded) {
             fields.extend(side.into_iter().map(|mut field| {
@@ -64,12 +83,76 @@ impl Binder<'_> {
                 field
             }));
         }
-        let mut joined = Relation::new(join_plan(left.plan, right.plan, join_type, conditions, span)?, Vec::new());
+        let mut joined = Relation::new(plan, Vec::new());
         let merged = keys.into_iter().map(|pair| self.merged_key(pair, join.kind).at(span)).collect::<Result<_>>()?;
         let merged = self.columns(&mut joined, merged)?;
         joined.fields =
             shared.iter().zip(merged).map(|(name, column)| Field::new(&name.text, column)).chain(fields).collect();
+        with_subquery.map_or(Ok(()), |condition| self.filter(&mut joined, condition, "ON"))?;
         Ok(joined)
+    }
+
+    /// Keeps the columns that a temporal join needs, although the query may not name them.
+    fn temporal_side(
+        &mut self,
+        left: &mut Relation,
+        right: &Relation,
+        join: &Join,
+        time: &ast::Expr,
+    ) -> Result<JoinSide> {
+        let span = join.right.span;
+        if !matches!(join.kind, JoinKind::Inner | JoinKind::Left) {
+            return Err(Diagnostic::new(span, "a temporal join must be an INNER or a LEFT one, not RIGHT or FULL"));
+        }
+        let value = self.expr(time, left)?;
+        let is_left = |id: &&str| logical::ids_of(&left.plan).any(|own| own == *id);
+        let Some(time) = logical::passed_id(&value.expr).filter(is_left).map(str::to_owned) else {
+            return Err(Diagnostic::new(time.span, "FOR SYSTEM_TIME AS OF takes a time attribute of the left table"));
+        };
+        left.push(JoinSide { times: vec![time.clone()], ..JoinSide::new(span) })?;
+        let columns = right.fields.iter().map(|field| &field.column);
+        let times =
+            columns.filter(|own| matches!(own.sql_type.kind, TypeKind::Timestamp(_) | TypeKind::TimestampLtz(_)));
+        Ok(JoinSide { span, as_of: Some(time), times: times.map(|column| column.name.clone()).collect() })
+    }
+
+    fn lateral_join(
+        &mut self,
+        left: &Relation,
+        right: &Relation,
+        kind: JoinType,
+        on: Vec<Expr>,
+        span: Span,
+    ) -> Result<LogicalPlan> {
+        let lifter = Lifter::new(self, left, span);
+        if !matches!(kind, JoinType::Inner | JoinType::Left) && lifter.is_correlated(&right.plan) {
+            return Err(Diagnostic::unsupported(span, "a RIGHT or FULL join with a LATERAL subquery"));
+        }
+        let lifted = lifter.lift(&right.plan, false)?;
+        let mut on = on.iter().map(|condition| lifted.value(condition)).collect::<Result<Vec<_>>>()?;
+        let mut later: Vec<_> = right.fields.iter().map(|field| &field.column).collect();
+        // The one row of an aggregate is joined to every left row, and only then tested.
+        let (first_kind, tested) = match &lifted.having {
+            Some(having) => (JoinType::Left, [having.clone(), std::mem::take(&mut on)].concat()),
+            None => (kind, Vec::new()),
+        };
+        let is_computed = |column: &&Column| lifted.is_computed_later(&column.name);
+        let cannot_pad = if lifted.having.is_some() { !tested.is_empty() } else { later.iter().any(is_computed) };
+        if kind == JoinType::Left && cannot_pad {
+            return Err(Diagnostic::unsupported(
+                span,
+                "a LEFT JOIN LATERAL that selects outer columns, or filters an aggregate,",
+            )
+            .hint("compute or filter that after the join"));
+        }
+        later.retain(is_computed);
+        later.sort();
+        later.dedup();
+        let value = |column: &Column| Ok((lifted.value(&logical::column_expr(&column.name))?, column.clone()));
+        let values = later.into_iter().map(value).collect::<Result<_>>()?;
+        on.extend(lifted.conditions);
+        let joined = join_plan(left.plan.clone(), lifted.plan, first_kind, on, JoinSide::new(span))?;
+        logical::extend(logical::filter(joined, tested), values)
     }
 
     /// The one column that stands for both sides' in `USING`.
@@ -86,15 +169,15 @@ impl Binder<'_> {
     }
 }
 
-/// DataFusion's join, with every condition in its filter. `span` is the place that errors name.
+/// DataFusion's join, with every condition in its filter.
 pub fn join_plan(
     left: LogicalPlan,
     right: LogicalPlan,
     kind: JoinType,
     on: Vec<Expr>,
-    span: Span,
+    side: JoinSide,
 ) -> Result<LogicalPlan> {
-    let (left, right) = (Arc::new(left), Arc::new(logical::step(JoinSide { span }, vec![right])?));
+    let (left, right) = (Arc::new(left), Arc::new(logical::step(side, vec![right])?));
     let (constraint, nulls) = (JoinConstraint::On, NullEquality::NullEqualsNothing);
     Ok(LogicalPlan::Join(datafusion_expr::Join::try_new(
         left,

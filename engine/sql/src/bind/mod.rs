@@ -6,6 +6,7 @@
 //! What a stream's time attributes and change kinds allow is checked later, in [`crate::compile`].
 
 mod aggregate;
+mod decorrelate;
 mod expr;
 mod from;
 mod group_window;
@@ -23,7 +24,7 @@ mod table;
 mod unnest;
 mod window;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -35,7 +36,7 @@ use weir_types::Column;
 
 pub use self::relation::{Field, Relation};
 use crate::catalog::{Catalog, Database, Table};
-use crate::compile::{Fence, ScannedTable};
+use crate::compile::{Fence, ScannedTable, TimeToLive};
 use crate::diagnostic::{Diagnostic, Result, Span};
 use crate::logical::{self, Ids};
 use crate::syntax::ast::Cte;
@@ -64,6 +65,10 @@ pub struct Shared {
     /// The size of each computed column's expression, with the columns that it reads written out.
     sizes: HashMap<String, usize>,
     work: usize,
+    /// How many `INSERT OVERWRITE`s came so far.
+    overwrites: usize,
+    /// The hints that were accepted although they only tune Flink's joins.
+    pub unneeded_hints: BTreeSet<String>,
 }
 
 /// Binds one statement.
@@ -74,7 +79,11 @@ pub struct Binder<'a> {
     context: Context,
     environment: Environment,
     depth: usize,
+    /// The depth of the query whose order of rows the statement keeps.
+    ordered_depth: usize,
     relations: usize,
+    /// The identities of the sources that were read.
+    sources: BTreeSet<String>,
     /// The first table that was read whose input does not end.
     pub unbounded_table: Option<Span>,
 }
@@ -85,27 +94,33 @@ struct Environment {
     ctes: Vec<Rc<Cte>>,
     /// The columns of the enclosing queries, outermost first. A subquery reads them by their ids.
     outer: Vec<Vec<Field>>,
+    /// The `STATE_TTL` hints of the current `FROM` that have not met their table yet.
+    times_to_live: Vec<(String, TimeToLive)>,
 }
 
 impl Environment {
     fn new(database: &Database) -> Self {
-        Self { database: database.clone(), ctes: Vec::new(), outer: Vec::new() }
+        Self { database: database.clone(), ctes: Vec::new(), outer: Vec::new(), times_to_live: Vec::new() }
     }
 }
 
 impl<'a> Binder<'a> {
     pub fn new(catalog: &'a Catalog, settings: &'a Settings, shared: &'a mut Shared) -> Self {
         let (context, environment) = (Context { zone: settings.time_zone }, Environment::new(&catalog.current));
-        Self { catalog, settings, shared, context, environment, depth: 0, relations: 0, unbounded_table: None }
+        Self { catalog, settings, shared, context, environment, depth: 0, ordered_depth: 1, relations: 0, sources: BTreeSet::new(), unbounded_table: None }
     }
 
     /// A column of the relation's plan for each value, computed unless it is there already.
     fn columns(&mut self, relation: &mut Relation, values: Vec<Typed>) -> Result<Vec<Column>> {
         let (mut columns, mut added, mut large) = (Vec::new(), Vec::new(), Vec::new());
         let mut known = HashMap::<Typed, Column>::new();
-        self.spend(values.len() + relation.plan.schema().fields().len(), Span::empty())?;
+        self.spend_on_columns(values.len() + relation.plan.schema().fields().len(), Span::empty())?;
         for value in values {
-            if let Expr::Column(column) = &value.expr {
+            // A subquery's plan lacks the columns of the enclosing queries.
+            let is_own = |column| self.environment.outer.is_empty() || relation.plan.schema().has_column(column);
+            if let Expr::Column(column) = &value.expr
+                && is_own(column)
+            {
                 columns.push(Column::new(&column.name, value.sql_type));
             } else if let Some(column) = known.get(&value).filter(|_| !value.expr.is_volatile()) {
                 columns.push(column.clone());
@@ -152,6 +167,11 @@ impl<'a> Binder<'a> {
         Ok(())
     }
 
+    /// Columns are found by search, so a wide row costs more than its width.
+    fn spend_on_columns(&mut self, width: usize, span: Span) -> Result<()> {
+        self.spend(width + width * width / 256, span)
+    }
+
     /// Binds a relation inside another.
     fn nested(&mut self, span: Span, bind: impl FnOnce(&mut Self) -> Result<Relation>) -> Result<Relation> {
         self.relations += 1;
@@ -168,6 +188,6 @@ impl<'a> Binder<'a> {
         self.depth += 1;
         let relation = bind(self).map_err(|error| error.or_at(span));
         self.depth -= 1;
-        relation
+        relation.and_then(|relation| self.spend_on_columns(relation.fields.len(), span).map(|()| relation))
     }
 }

@@ -1,5 +1,6 @@
 //! `UNION`, `INTERSECT` and `EXCEPT`, in all of which NULLs are equal.
 
+use std::borrow::Borrow;
 use std::sync::Arc;
 
 use datafusion_expr::{JoinType, LogicalPlan, Union};
@@ -9,7 +10,7 @@ use weir_types::{Column, TypeKind};
 use super::aggregate::BoundCall;
 use super::join::join_plan;
 use super::{Binder, Field, Relation};
-use crate::compile::{Aggregate, Unnest, count_function};
+use crate::compile::{JoinSide, Aggregate, Unnest, count_function};
 use crate::diagnostic::{At, Diagnostic, Result, Span};
 use crate::logical;
 use crate::syntax::ast::{Query, SetOperator};
@@ -31,7 +32,7 @@ impl Binder<'_> {
             let on = left.1.iter().zip(&right.1).map(is_equal).collect::<Result<_>>()?;
             let kind = if operator == SetOperator::Intersect { JoinType::LeftSemi } else { JoinType::LeftAnti };
             let fields = fields.into_iter().zip(left.1).map(|(field, column)| Field { column, ..field }).collect();
-            Relation::new(join_plan(left.0, right.0, kind, on, span)?, fields)
+            Relation::new(join_plan(left.0, right.0, kind, on, JoinSide::new(span))?, fields)
         };
         if !all {
             let fields = relation.fields.clone();
@@ -40,8 +41,8 @@ impl Binder<'_> {
         Ok(relation)
     }
 
-    fn apply<const N: usize>(&self, name: &str, args: [Typed; N], span: Span) -> Result<Typed> {
-        functions::call(name, args.map(Into::into).into(), &self.context).at(span)
+    pub(super) fn apply<const N: usize>(&self, name: &str, args: [impl Borrow<Typed>; N], span: Span) -> Result<Typed> {
+        functions::call(name, args.map(|arg| arg.borrow().clone().into()).into(), &self.context).at(span)
     }
 
     /// The result's fields, and each input with its columns in their types.

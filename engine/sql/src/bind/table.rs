@@ -3,7 +3,8 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use weir_connectors::TableSpec;
+use weir_connectors::{Changes, TableSpec};
+use weir_runtime::RowKind;
 use weir_core::config::{ConfigError, Options};
 use weir_functions::{self as functions, Typed};
 use weir_types::{Column, SqlType, TypeKind};
@@ -11,7 +12,7 @@ use weir_types::{Column, SqlType, TypeKind};
 use super::relation::refuse_repeats;
 use super::{Binder, Field, Relation};
 use crate::catalog::Table;
-use crate::compile::{Origin, Scan, ScannedColumn, ScannedTable, is_processing_time};
+use crate::compile::{Normalize, Origin, Scan, ScannedColumn, ScannedTable, is_processing_time};
 use crate::diagnostic::{At, Diagnostic, Result, Span, is_secret};
 use crate::logical;
 use crate::syntax::ast::{ColumnDefinition, ColumnSource, Name, Path, Property, Watermark};
@@ -28,6 +29,7 @@ pub struct TableSchema {
 impl Binder<'_> {
     pub fn table_schema(&mut self, table: &Table) -> Result<TableSchema> {
         let columns = &table.elements.columns;
+        self.spend_on_columns(columns.len(), Span::empty())?;
         refuse_repeats(columns.iter().map(|column| &column.name), "column")?;
         let primary_key = table.elements.primary_key.as_deref().unwrap_or_default();
         physical_positions(table, primary_key, "a primary key")?;
@@ -92,11 +94,24 @@ impl Binder<'_> {
             }
             self.unbounded_table.get_or_insert(path.span());
         }
-        self.spend(scanned.columns.len(), path.span())?;
+        if self.settings.batch_mode && scanned.source.emits != Changes::InsertOnly {
+            return Err(Diagnostic::new(path.span(), format!("batch mode cannot read `{path}`, which is a change log")));
+        }
+        self.sources.insert(scanned.source.identity.clone());
         let field = |own: &ScannedColumn| Field::new(&own.name, self.shared.ids.column(own.column.sql_type.clone()));
         let fields: Vec<_> = scanned.columns.iter().map(field).collect();
         let columns = fields.iter().map(|field| field.column.clone()).collect();
-        Ok(Relation::new(logical::step(Scan { table: scanned, columns }, Vec::new())?, fields))
+        let primary_key: Vec<_> = scanned.primary_key.iter().map(|at| fields[*at].column.name.clone()).collect();
+        let emits = scanned.source.emits;
+        let mut relation = Relation::new(logical::step(Scan { table: scanned, columns }, Vec::new())?, fields);
+        if emits != Changes::InsertOnly && (self.settings.cdc_events_repeat || !emits.contains(RowKind::UpdateBefore)) {
+            if primary_key.is_empty() {
+                let message = format!("`{path}` needs a PRIMARY KEY, since its source gives upserts or may repeat changes");
+                return Err(Diagnostic::new(path.span(), message).hint("see `table.exec.source.cdc-events-duplicate`"));
+            }
+            relation.push(Normalize { primary_key })?;
+        }
+        Ok(relation)
     }
 
     fn scanned_table(&mut self, table: &Table, path: &Path, hinted: &[Property]) -> Result<ScannedTable> {

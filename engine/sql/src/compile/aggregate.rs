@@ -2,7 +2,7 @@
 
 use datafusion_expr::LogicalPlan;
 use weir_operators::aggregate::{
-    AggregateCall, AggregateDefinition, AggregateFunction, Aggregation, Emit, GroupAggregate,
+    AggregateCall, AggregateDefinition, AggregateFunction, Aggregation, Combine, Emit, GroupAggregate,
 };
 use weir_operators::window::{Window, WindowAggregate, WindowTime};
 use weir_types::{Column, TypeKind};
@@ -13,7 +13,7 @@ use crate::diagnostic::{Diagnostic, Result, Span};
 use crate::logical::Relational;
 
 /// The keys keep their ids.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Aggregate {
     keys: Vec<Column>,
     measures: Vec<Measure>,
@@ -21,7 +21,7 @@ pub struct Aggregate {
 }
 
 /// An aggregate call over the ids of input columns.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Measure {
     pub function: AggregateFunction,
     pub arguments: Vec<String>,
@@ -58,6 +58,19 @@ impl Aggregate {
         Self { keys: all_keys.into_iter().filter(|key| seen.insert(key.name.clone())).collect(), measures, span }
     }
 
+    pub fn is_global(&self) -> bool {
+        self.keys.is_empty()
+    }
+
+    /// The same, grouped by more columns.
+    pub fn with_keys(&self, more: Vec<Column>) -> Self {
+        Self { keys: Self::new([self.keys.clone(), more].concat(), Vec::new(), self.span).keys, ..self.clone() }
+    }
+
+    pub fn measures_mut(&mut self) -> &mut [Measure] {
+        &mut self.measures
+    }
+
     fn has_key(&self, id: &str) -> bool {
         self.keys.iter().any(|key| key.name == id)
     }
@@ -71,7 +84,13 @@ impl Aggregate {
             self.measures.iter().zip(&calls).map(|(measure, call)| StreamColumn::new(&measure.output, &call.name));
         let columns = key_columns.chain(results).collect();
         Ok((
-            Aggregation { input: input.operator_columns(), input_retracts: input.updating, keys, calls },
+            Aggregation {
+                input: input.operator_columns(),
+                input_retracts: input.updating,
+                keys,
+                calls,
+                combined: None,
+            },
             contents,
             columns,
         ))
@@ -79,7 +98,8 @@ impl Aggregate {
 
     pub(super) fn by_key(&self, compiler: &mut Compiler, input: &Stream) -> Result<Stream> {
         let keys = input.positions(self.keys.iter().map(|key| &key.name))?;
-        let (aggregation, contents, columns) = self.aggregation(input, keys.clone())?;
+        let (mut aggregation, contents, columns) = self.aggregation(input, keys.clone())?;
+        let input = &compiler.combined(input, &mut aggregation, None);
         let state = compiler.state_name(
             format!("GroupAggregate({})", input.meanings(keys.iter().copied())),
             contents,
@@ -90,6 +110,7 @@ impl Aggregate {
         // With no aggregate, a group's row never changes.
         let updating = emit == Emit::Changes && (input.updating || !self.measures.is_empty());
         let stream = compiler.keyed(state, &[(input, &keys)], operator.states(), updating, operator);
+        compiler.expire(&stream, &[input]);
         Ok(Stream { columns, unique_keys: vec![(0..keys.len()).collect()], ..stream })
     }
 
@@ -109,7 +130,8 @@ impl Aggregate {
             // Sessions with one end may have different starts.
             keys.push(start);
         }
-        let (aggregation, contents, mut columns) = self.aggregation(input, keys.clone())?;
+        let (mut aggregation, contents, mut columns) = self.aggregation(input, keys.clone())?;
+        let input = &compiler.combined(input, &mut aggregation, Some((window, time)));
         columns[plain_keys..keys.len()].iter_mut().for_each(|start| start.id.clear());
         let what = format!("WindowAggregate({}) by {window}", input.meanings(keys.iter().copied()));
         let state = compiler.state_name(what, format!("{contents} by {}", bounds[1].meaning), &[input]);
@@ -181,6 +203,20 @@ impl Relational for Aggregate {
 }
 
 impl Compiler<'_> {
+    /// Aggregates each batch before the shuffle, if there is one. The stream does not list the column
+    /// that this adds, so that no state's name depends on the parallelism.
+    fn combined(
+        &mut self,
+        input: &Stream,
+        aggregation: &mut Aggregation,
+        window: Option<(Window, WindowTime)>,
+    ) -> Stream {
+        match (self.settings.parallelism > 1).then(|| Combine::before(aggregation, window)).flatten() {
+            Some(combine) => self.stateless("Combine".to_owned(), input, combine),
+            None => input.clone(),
+        }
+    }
+
     /// The rows that an updating stream ends with, as inserts: it counts the copies of each.
     pub(super) fn final_rows(&mut self, input: &Stream) -> Result<Stream> {
         let input = self.select(input, input.columns.iter().map(|column| &column.id).filter(|id| !id.is_empty()))?;

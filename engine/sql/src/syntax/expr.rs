@@ -56,6 +56,18 @@ fn negated_if(negated: bool, expr: Expr) -> Result<Expr> {
     if negated { operator("NOT", vec![expr], Span::empty()) } else { Ok(expr) }
 }
 
+/// The text of `U&'text' UESCAPE 'escape'`.
+fn unescaped(text: &str, escape: &str) -> Option<String> {
+    let (escape, mut rest, mut units) = (escape.parse::<char>().ok()?, text, Vec::new());
+    while let Some((plain, after)) = rest.split_once(escape) {
+        units.extend(plain.encode_utf16());
+        let is_doubled = after.starts_with(escape);
+        units.push(if is_doubled { u16::try_from(escape).ok()? } else { u16::from_str_radix(after.get(..4)?, 16).ok()? });
+        rest = &after[if is_doubled { escape.len_utf8() } else { 4 }..];
+    }
+    String::from_utf16(&units).ok().map(|start| start + rest)
+}
+
 impl Reader<'_, '_> {
     /// A node that spans from `start` to the last token that was read.
     pub fn node(&self, kind: ExprKind, args: Vec<Expr>, start: Span) -> Result<Expr> {
@@ -106,8 +118,13 @@ impl Reader<'_, '_> {
             (Token::Number(digits, false), ..) => (Literal::Number(digits.clone()), 1),
             (Token::Minus, _, Token::Number(digits, false)) => (Literal::Number(format!("-{digits}")), 2),
             (Token::HexStringLiteral(digits), ..) => (Literal::Binary(digits.clone()), 1),
-            (Token::UnicodeStringLiteral(_), _, next) if is_word(next, "UESCAPE") => {
-                return Err(Diagnostic::unsupported(self.here(), "UESCAPE").hint("escape with a backslash"));
+            (Token::UnicodeStringLiteral(text), _, next) if is_word(next, "UESCAPE") => {
+                let text = text.clone();
+                self.parser.advance_token();
+                self.parser.advance_token();
+                let escape = self.string()?;
+                let malformed = || Diagnostic::new(escape.span, "each escape must be followed by four hexadecimal digits");
+                (Literal::String(unescaped(&text, &escape.text).ok_or_else(malformed)?), 0)
             }
             (
                 Token::SingleQuotedString(text)
@@ -209,8 +226,11 @@ impl Reader<'_, '_> {
     pub fn infix(&mut self, left: Expr, level: u8) -> Result<Expr> {
         if let Some((name, _)) = symbol(self.peek(0)) {
             self.parser.advance_token();
-            if level == COMPARISON && self.peek(1) == &Token::LParen {
-                self.refuse_any(&["ANY", "SOME", "ALL"]).map_err(|error| error.hint("use IN, EXISTS, MIN or MAX"))?;
+            if level == COMPARISON
+                && self.peek(1) == &Token::LParen
+                && let Some(is_all) = self.eat_any(&[("ANY", false), ("SOME", false), ("ALL", true)])
+            {
+                return self.quantified(left, name, is_all);
             }
             let right = self.expr_above(level)?;
             return match left.kind {
@@ -221,6 +241,18 @@ impl Reader<'_, '_> {
         let is = self.eat_words("IS");
         let negated = self.eat_words("NOT");
         if is { self.is(left, negated) } else { negated_if(negated, self.membership(left)?) }
+    }
+
+    /// The subquery after `left op ANY` or `left op ALL`.
+    fn quantified(&mut self, left: Expr, op: &'static str, is_all: bool) -> Result<Expr> {
+        const OPPOSITES: [[&str; 2]; 3] = [["=", "<>"], ["<", ">="], [">", "<="]];
+        let opposite = OPPOSITES.iter().find(|pair| pair.contains(&op)).map(|pair| pair[usize::from(pair[0] == op)]);
+        let query = Box::new(self.in_parens(Self::query)?);
+        let kind = match opposite.filter(|_| is_all).unwrap_or(op) {
+            "=" => ExprKind::InSubquery(query),
+            other => ExprKind::Any(other, query),
+        };
+        negated_if(is_all, self.node(kind, vec![left], Span::empty())?)
     }
 
     fn is(&mut self, left: Expr, negated: bool) -> Result<Expr> {

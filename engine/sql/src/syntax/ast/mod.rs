@@ -55,6 +55,11 @@ pub struct Hint {
     pub properties: Vec<Property>,
 }
 
+impl Hint {
+    /// The hints that only pick among Flink's ways to run a join.
+    pub const TUNING: &[&str] = &["BROADCAST", "SHUFFLE_HASH", "SHUFFLE_MERGE", "NEST_LOOP", "MULTI_JOIN"];
+}
+
 #[derive(Debug)]
 pub struct Expr {
     pub kind: ExprKind,
@@ -94,6 +99,8 @@ pub enum ExprKind {
     Exists(Box<Query>),
     /// The argument is among the query's rows. `NOT IN` is a `NOT` of it.
     InSubquery(Box<Query>),
+    /// `argument op ANY (query)`, for a comparison other than `=`. `ALL` is a `NOT` of the opposite `ANY`.
+    Any(&'static str, Box<Query>),
     /// Keywords among a call's arguments, in upper case. The `*` of `COUNT(*)` is one.
     Symbol(String),
     /// The type after `RETURNING`.

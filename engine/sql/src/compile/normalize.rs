@@ -1,0 +1,43 @@
+//! Makes an exact change log of a table whose source repeats changes or gives only upserts.
+
+use datafusion_expr::LogicalPlan;
+use weir_types::Column;
+
+use super::{Compiler, Stream};
+use crate::diagnostic::Result;
+use crate::logical::Relational;
+
+#[derive(Debug)]
+pub struct Normalize {
+    pub primary_key: Vec<String>,
+}
+
+impl Relational for Normalize {
+    fn reads(&self) -> Vec<&str> {
+        self.primary_key.iter().map(String::as_str).collect()
+    }
+
+    fn keeps_input(&self) -> bool {
+        true
+    }
+
+    fn adds(&self) -> Vec<Column> {
+        Vec::new()
+    }
+
+    /// A filter on any other column could drop the change that replaces a row.
+    fn filter_passes(&self, id: &str) -> bool {
+        self.primary_key.iter().any(|key| key == id)
+    }
+
+    fn compile(&self, compiler: &mut Compiler, inputs: &[LogicalPlan]) -> Result<Stream> {
+        let input = compiler.stream(&inputs[0])?;
+        let key = input.positions(&self.primary_key)?;
+        let what = format!("Normalize({})", input.meanings(key.iter().copied()));
+        let state = compiler.state_name(what, input.row_meaning(), &[&input]);
+        let (state_name, columns) = (state.name.clone(), input.operator_columns());
+        let operator = weir_operators::Normalize { state_name, columns, primary_key: key.clone() };
+        let stream = compiler.keyed(state, &[(&input, &key)], operator.states(), true, operator);
+        Ok(Stream { columns: input.columns, unique_keys: vec![key], ..stream })
+    }
+}
