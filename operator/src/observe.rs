@@ -177,8 +177,12 @@ fn trouble(pod: &Pod) -> Option<String> {
     let state = container.state.as_ref().filter(|state| state.running.is_none())?;
     if let Some(end) = state.terminated.as_ref().or(container.last_state.as_ref().and_then(|it| it.terminated.as_ref()))
     {
-        let (reason, message) = (end.reason.as_deref().unwrap_or("Error"), end.message.as_deref().unwrap_or_default());
-        return Some(format!("exited with status {} ({reason})\n{message}", end.exit_code));
+        let reason = end.reason.as_deref().unwrap_or("Error");
+        // The message is the end of the log, which may hold the job's rows, unless the program could not be started.
+        let message = end.message.as_deref().unwrap_or_default();
+        let cause = message.rfind("\nerror: ").map(|at| at + 1).or(message.starts_with("error: ").then_some(0));
+        let cause = if reason == "StartError" { message } else { cause.map_or("", |at| &message[at..]) };
+        return Some(format!("exited with status {} ({reason})\n{cause}", end.exit_code));
     }
     // A container that is merely being created has no message.
     let waiting = state.waiting.as_ref()?;

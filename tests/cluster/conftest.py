@@ -24,6 +24,7 @@ def kubectl(cluster: Kubectl, s3: S3) -> Iterator[Kubectl]:
         print([job.get("status") for job in kubectl.items("flinkjobs")])
         print(kubectl("events"), kubectl("get", "pods"), cluster("logs", "deployment/weir-operator", "--tail=20"))
         print(kubectl("logs", "--selector", "weir.dev/job", "--prefix", "--tail=40", "--ignore-errors"))
+    kubectl("delete", "flinkjobs", "--all")
     kubectl("delete", "namespace", kubectl.namespace, "--wait=false")
 
 

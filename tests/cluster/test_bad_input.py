@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from harness import CommandFailed
+from harness import CommandFailed, wait_for
 from jobs import manifest
 
 ENDLESS = """
@@ -84,7 +84,9 @@ def test_each_obstacle_to_a_first_start_is_named_until_it_is_cleared(job):
     assert "absent:1" in job.wait_until("PodTrouble")["error"]
     job.edit(image=None, taskManager={"resources": {"requests": {"cpu": 5000}}})
     assert "Insufficient cpu" in job.wait_until("PodTrouble")["error"]
-    job.edit(taskManager=None)
+    job.edit(taskManager=None, flinkConfiguration={"heartbeat.timeout": "${env:PATIENCE}"})
+    wait_for("the variable's name", lambda: "PATIENCE, which is not set" in job.status().get("error", ""))
+    job.edit(env=[{"name": "PATIENCE", "value": "20 s"}])
     number = job.wait_until("Running")["revision"]["number"]
 
     job.kubectl.apply({**queries, "data": {"job.sql": ENDLESS.replace("'10'", "'20'")}})

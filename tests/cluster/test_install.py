@@ -33,6 +33,7 @@ def test_the_longest_name_works(kubectl, orders):
     job = Job(kubectl, "7." + "x" * 251)
     job.apply(orders.spec())
     job.wait_until_stable()
+    assert "Running" in [event["reason"] for event in job.events()]
 
 
 def test_the_image_is_not_root_by_itself_and_the_operator_is_restricted(cluster, kubectl):

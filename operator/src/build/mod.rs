@@ -1,5 +1,6 @@
 //! Builds the Kubernetes objects of a job, one kind a file. Here are the names and labels that they share.
 
+pub mod event;
 pub mod pod;
 pub mod secret;
 pub mod service;
@@ -20,7 +21,8 @@ pub const ORDINAL_LABEL: &str = "weir.dev/ordinal";
 const JOB_LABEL: &str = "weir.dev/job";
 
 const LONGEST_LABEL: usize = 63;
-const LONGEST_NAME: usize = 253;
+/// The API allows 253, but the kubelet keeps a pod's logs in a folder `NAMESPACE_NAME_UID`, which must fit in 255.
+const LONGEST_NAME: usize = 150;
 
 pub const REST_PORT: i32 = 8081;
 const RPC_PORT: i32 = 6123;
@@ -54,7 +56,7 @@ impl Owner {
         format!("{MANAGED},{JOB_LABEL}={}", fit(&self.name, "", LONGEST_LABEL))
     }
 
-    pub fn reference(&self) -> ObjectReference {
+    fn reference(&self) -> ObjectReference {
         ObjectReference {
             api_version: Some(FlinkJob::api_version(&()).into()),
             kind: Some(FlinkJob::kind(&()).into()),
@@ -127,8 +129,8 @@ mod tests {
             assert!(service.len() <= 63 && is_dns_label(&service), "{service}");
             assert!(service.starts_with(|first: char| first.is_ascii_lowercase()) && label.len() <= 63);
             for name in [pod::name(&owner, Role::TaskManager, 12, 720), secret::name(&owner, &digest("", 16))] {
-                assert!(name.len() <= 253 && name.split('.').all(is_dns_label), "{name}");
-                assert!(name.starts_with(&owner.name[..owner.name.len().min(200)]) && seen.insert(name));
+                assert!(name.len() <= 255 - 63 - 36 - 2 && name.split('.').all(is_dns_label), "{name}");
+                assert!(name.starts_with(&owner.name[..owner.name.len().min(100)]) && seen.insert(name));
             }
             assert!(seen.insert(label) && seen.insert(service));
         }

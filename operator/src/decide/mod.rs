@@ -23,6 +23,7 @@ use weir_crds::{FlinkJobStatus, JobStatus, JobStatusState, Phase, Revision, Star
 
 use crate::blueprint::{Blueprint, PodShape};
 use crate::build::Role;
+use crate::build::event::Notice;
 use crate::build::pod::{GRACE_SECONDS, Order};
 use crate::desired::{Desired, Target};
 use crate::observe::{Observed, PodView};
@@ -41,13 +42,6 @@ pub enum Action {
     CreatePod(Order, Box<PodShape>),
     DeletePod { name: String },
     Stop { job: JobId, trigger_id: String },
-}
-
-/// An event.
-pub struct Notice {
-    pub warning: bool,
-    pub reason: &'static str,
-    pub note: String,
 }
 
 pub fn decide(
