@@ -23,6 +23,8 @@ pub struct Accumulators {
     /// One for each call. `COUNT(*)` needs none.
     columns: Vec<Option<Box<dyn Accumulator>>>,
     distinct: Vec<Distinct>,
+    /// The input column in which a row may have accumulators that stand in its place.
+    combined: Option<usize>,
 }
 
 struct Distinct {
@@ -58,7 +60,11 @@ impl Accumulators {
         }
         let column =
             |call: &AggregateCall| (!call.counts_rows()).then(|| functions::accumulator(&call.function, retracts));
-        Self { columns: calls.iter().map(column).collect(), calls, rows: Vec::new(), distinct }
+        Self { columns: calls.iter().map(column).collect(), calls, rows: Vec::new(), distinct, combined: None }
+    }
+
+    pub(super) fn with_combined(self, combined: Option<usize>) -> Self {
+        Self { combined, ..self }
     }
 
     /// For rows that are retracted in the order in which they were added.
@@ -79,7 +85,7 @@ impl Accumulators {
     /// Adds or retracts each row in its slot, in order. A row whose slot is [`NO_SLOT`] is passed over.
     /// So is a retraction from a slot with no rows, as of state that has expired: it gets `NO_SLOT`.
     pub fn fold(&mut self, batch: &Batch, slots: &mut [Slot]) -> Result<()> {
-        if slots.is_empty() {
+        if self.merge_combined(batch, slots)? == slots.len() {
             return Ok(());
         }
         let kinds = batch.kinds.as_deref();
@@ -91,6 +97,20 @@ impl Accumulators {
             }
         }
         self.fold_columns(batch, Rows { slots, kinds, selected: None, readings: &[] })
+    }
+
+    /// Merges the rows that hold accumulators, gives them `NO_SLOT`, and says how many there were.
+    fn merge_combined(&mut self, batch: &Batch, slots: &mut [Slot]) -> Result<usize> {
+        let stored = self.combined.map(|column| batch.rows.column(column).as_binary::<i32>());
+        let Some(stored) = stored.filter(|stored| stored.null_count() < stored.len()) else { return Ok(0) };
+        let (mut groups, mut into) = (Self::new(Arc::clone(&self.calls), false), Vec::new());
+        groups.grow(stored.len() - stored.null_count());
+        for (stored, slot) in stored.iter().zip(slots).filter_map(|(stored, slot)| Some((stored?, slot))) {
+            groups.decode(into.len() as Slot, stored)?;
+            into.push(std::mem::replace(slot, NO_SLOT));
+        }
+        self.merge(&groups, &(0..into.len() as Slot).collect::<Vec<_>>(), &into)?;
+        Ok(into.len())
     }
 
     /// Folds rows, of which the last comes before the last reading, and gives a column for each call

@@ -2,6 +2,7 @@
 
 mod accumulators;
 mod column;
+mod combine;
 mod distinct;
 mod expand;
 mod functions;
@@ -20,6 +21,8 @@ use weir_types::Column;
 
 pub use self::accumulators::Accumulators;
 pub use self::column::Reading;
+pub use self::combine::Combine;
+pub(crate) use self::combine::rows_in;
 pub use self::expand::Expand;
 pub use self::group::{Emit, GroupAggregate};
 pub(crate) use self::group::{keys_and_results, remove_empty};
@@ -52,6 +55,8 @@ pub struct Aggregation {
     pub input_retracts: bool,
     pub keys: Vec<usize>,
     pub calls: Vec<AggregateCall>,
+    /// The position of the column that a [`Combine`] adds to the input, if there is one.
+    pub combined: Option<usize>,
 }
 
 impl Aggregation {
@@ -72,8 +77,8 @@ impl Aggregation {
     }
 
     pub(crate) fn new_accumulators(&self) -> impl Fn() -> Accumulators + Send + use<> {
-        let (calls, retracts) = (Arc::<[_]>::from(&self.calls[..]), self.input_retracts);
-        move || Accumulators::new(Arc::clone(&calls), retracts)
+        let (calls, retracts, combined) = (Arc::<[_]>::from(&self.calls[..]), self.input_retracts, self.combined);
+        move || Accumulators::new(Arc::clone(&calls), retracts).with_combined(combined)
     }
 
     /// Says how keys and accumulators are stored, with no names or positions.

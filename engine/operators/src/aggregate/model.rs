@@ -11,7 +11,8 @@ use weir_runtime::harness::Harness;
 use weir_runtime::{Batch, RowKind};
 use weir_types::{Column, TypeKind, arrow_schema};
 
-use super::{AggregateCall, AggregateDefinition, Aggregation};
+use super::{AggregateCall, AggregateDefinition, Aggregation, Combine};
+use crate::window::{Window, WindowTime};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Row {
@@ -56,7 +57,7 @@ pub fn batch(changes: &[(RowKind, Row)]) -> Batch {
 
 /// A batch's worth of changes to `live`, whose new rows have times near `now`.
 pub fn random_changes(random: &mut Rng, live: &mut Vec<Row>, retracts: bool, now: Millis) -> Vec<(RowKind, Row)> {
-    let count = if random.bool() { 1 } else { random.usize(1..30) };
+    let count = if random.bool() { 1 } else { random.usize(1..if retracts { 30 } else { 120 }) };
     let change = |_| {
         if retracts && !live.is_empty() && random.u8(..5) < 2 {
             return (
@@ -107,7 +108,23 @@ pub fn random_aggregation(random: &mut Rng, input_retracts: bool, ordered: bool)
         AggregateCall { name: name.into(), function, arguments, filter: (random.u8(..3) == 0).then_some(PASSES) }
     };
     let calls = (0..count).map(call).collect();
-    Aggregation { input, input_retracts, keys, calls }
+    Aggregation { input, input_retracts, keys, calls, combined: None }
+}
+
+/// Runs batches through a `Combine`, if one suits the aggregation.
+pub fn combiner(
+    aggregation: &mut Aggregation,
+    window: Option<(Window, WindowTime)>,
+) -> impl Fn(Batch) -> Batch + use<> {
+    let combine = Combine::before(aggregation, window).map(Arc::new);
+    move |batch| {
+        let Some(combine) = combine.clone() else { return batch };
+        // One piece is too small to be combined, so the two kinds of row are mixed, as after a shuffle.
+        let pieces = [batch.slice(1, batch.len() - 1), batch.slice(0, 1)];
+        let mut harness = Harness::new(combine, vec![Vec::new()]).unwrap();
+        pieces.iter().filter(|piece| !piece.is_empty()).for_each(|piece| harness.process(0, piece).unwrap());
+        Batch::concat(&harness.take_output()).unwrap()
+    }
 }
 
 pub fn key_of(aggregation: &Aggregation, row: &Row) -> Vec<String> {

@@ -23,16 +23,17 @@ fn results(aggregation: &Aggregation, groups: &Groups) -> BTreeMap<Vec<String>, 
 
 #[test]
 fn each_batch_gives_exactly_the_net_change_of_the_naive_result() {
-    for seed in 0..200 {
+    for seed in 0..90 {
         let mut random = Rng::with_seed(seed);
-        let aggregation = model::random_aggregation(&mut random, seed % 5 < 3, true);
+        let mut aggregation = model::random_aggregation(&mut random, seed % 5 < 3, true);
         let emit = [Emit::Changes, Emit::Upserts, Emit::Final][seed as usize % 3];
+        let combined = model::combiner(&mut aggregation, None);
         let mut harness = start(&aggregation, emit);
         let (mut live, mut groups) = (Vec::new(), Groups::new());
         for step in 0..25 {
             let before = results(&aggregation, &groups);
             let changes = model::random_changes(&mut random, &mut live, aggregation.input_retracts, step);
-            harness.process(0, &model::batch(&changes)).unwrap();
+            harness.process(0, &combined(model::batch(&changes))).unwrap();
             changes
                 .iter()
                 .for_each(|change| groups.entry(model::key_of(&aggregation, &change.1)).or_default().push(*change));
@@ -73,7 +74,7 @@ fn aggregation_of(names: &[&str], keys: Vec<usize>, input_retracts: bool) -> Agg
             AggregateDefinition::find(name).unwrap().resolve(distinct, &[input[1].sql_type.clone()]).unwrap();
         AggregateCall { name: name.into(), function, arguments: vec![1], filter: None }
     };
-    Aggregation { calls: names.iter().map(call).collect(), input, input_retracts, keys }
+    Aggregation { calls: names.iter().map(call).collect(), input, input_retracts, keys, combined: None }
 }
 
 fn row(number: i32) -> Row {

@@ -50,6 +50,7 @@ impl SessionAssign {
             input: self.input.iter().cloned().chain([row]).collect(),
             input_retracts: self.input_retracts,
             keys: self.keys.clone(),
+            combined: None,
             calls: vec![AggregateCall {
                 name: "rows".into(),
                 function,

@@ -19,12 +19,10 @@ use weir_types::arrow_schema;
 use super::clocked::OpenWindows;
 use super::progress::Progress;
 use super::{Window, WindowAggregate, WindowKind, WindowTime};
-use crate::aggregate::{Accumulators, keys_and_results, remove_empty};
+use crate::aggregate::{Accumulators, keys_and_results, remove_empty, rows_in};
 
 pub(super) struct Sliced {
-    /// Rows that have their window already come in slices of one millisecond, its last.
     layout: Window,
-    slice_length: Millis,
     slices: KeyedState<Accumulators>,
     totals: Option<KeyedState<Accumulators>>,
     can_subtract: bool,
@@ -34,6 +32,7 @@ pub(super) struct Sliced {
     merged_until: Millis,
     emitter: Emitter,
     key_columns: Vec<usize>,
+    combined: Option<usize>,
     keys: Keys,
     slots: Vec<Slot>,
 }
@@ -47,20 +46,12 @@ struct Emitter {
     start_key: Option<usize>,
 }
 
-fn greatest_common_divisor(left: Millis, right: Millis) -> Millis {
-    if right == 0 { left } else { greatest_common_divisor(right, left % right) }
-}
-
 impl Sliced {
     pub fn new(plan: &WindowAggregate, context: &TaskContext) -> Result<Self> {
         let aggregation = &plan.aggregation;
-        let (layout, start_key) = match plan.time {
-            WindowTime::Assigned { start, .. } => (
-                Window { kind: WindowKind::Tumble { size: 1 }, ..plan.window },
-                aggregation.keys.iter().position(|key| *key == start),
-            ),
-            _ => (plan.window, None),
-        };
+        let layout = plan.window.layout(plan.time);
+        let is_start = |key: &usize| matches!(plan.time, WindowTime::Assigned { start, .. } if start == *key);
+        let start_key = aggregation.keys.iter().position(is_start);
         let open = |name: &str| context.keyed_state(name, aggregation.new_accumulators());
         let mut totals = plan.second_state().as_deref().map(open).transpose()?;
         if let (WindowKind::Hop { .. }, Some(totals)) = (layout.kind, &mut totals) {
@@ -69,12 +60,6 @@ impl Sliced {
         }
         Ok(Self {
             layout,
-            slice_length: match layout.kind {
-                WindowKind::Hop { slide, size } => greatest_common_divisor(slide, size),
-                WindowKind::Tumble { size: length }
-                | WindowKind::Cumulate { step: length, .. }
-                | WindowKind::Session { gap: length } => length,
-            },
             slices: open(&plan.state_name)?,
             totals,
             can_subtract: aggregation.new_accumulators()().can_subtract(),
@@ -88,6 +73,7 @@ impl Sliced {
                 start_key,
             },
             key_columns: aggregation.keys.clone(),
+            combined: aggregation.combined,
             keys: Keys::default(),
             slots: Vec::new(),
         })
@@ -115,7 +101,7 @@ impl Sliced {
     fn fold(&mut self, slice: Pane, batch: &Batch, progress: &Progress) -> Result<usize> {
         let Some((start, end)) = self.first_window(slice, progress.closed_until()) else {
             let is_between_windows = self.first_window(slice, Millis::MIN).is_none();
-            return Ok(if is_between_windows { 0 } else { batch.len() });
+            return Ok(if is_between_windows { 0 } else { rows_in(batch, self.combined) });
         };
         rows::encode_keys(&batch.select(&self.key_columns), batch.len(), &mut self.keys);
         // Where a slice has been merged already, its total takes the rows.
@@ -250,18 +236,10 @@ impl Emitter {
 
 impl OpenWindows for Sliced {
     fn add(&mut self, batch: &Batch, times: &[Millis], progress: &Progress) -> Result<usize> {
-        let (layout, length) = (self.layout, self.slice_length);
-        let mut slice = layout.floor(times[0], length);
-        if times.iter().all(|time| (slice..slice + length).contains(time)) {
-            return self.fold(slice, batch, progress);
-        }
-        let with_slice = |(time, row): (&Millis, u32)| {
-            if !(slice..slice + length).contains(time) {
-                slice = layout.floor(*time, length);
-            }
-            (slice, row)
+        let Some(slices) = self.layout.slices_of(times) else {
+            return self.fold(self.layout.floor(times[0], self.layout.slice_length()), batch, progress);
         };
-        let mut rows: Vec<_> = times.iter().zip(0..).map(with_slice).collect();
+        let mut rows: Vec<(Pane, u32)> = slices.into_iter().zip(0..).collect();
         rows.sort_by_key(|(slice, _)| *slice);
         let sorted = batch.take(&UInt32Array::from_iter_values(rows.iter().map(|(_, row)| *row)))?;
         let (mut done, mut late) = (0, 0);

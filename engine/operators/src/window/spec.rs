@@ -118,6 +118,40 @@ impl Window {
         local - (local - self.offset).rem_euclid(length)
     }
 
+    /// The windows to slice by. Rows that have their window already come in slices of one millisecond, its last.
+    pub(crate) fn layout(self, time: WindowTime) -> Self {
+        let is_assigned = matches!(time, WindowTime::Assigned { .. });
+        Self { kind: if is_assigned { WindowKind::Tumble { size: 1 } } else { self.kind }, ..self }
+    }
+
+    /// The longest stretch of time that no window's edge falls into.
+    pub(super) fn slice_length(&self) -> Millis {
+        fn greatest_common_divisor(left: Millis, right: Millis) -> Millis {
+            if right == 0 { left } else { greatest_common_divisor(right, left % right) }
+        }
+        match self.kind {
+            WindowKind::Hop { slide, size } => greatest_common_divisor(slide, size),
+            WindowKind::Tumble { size: length } | WindowKind::Cumulate { step: length, .. } => length,
+            WindowKind::Session { .. } => 1,
+        }
+    }
+
+    /// The start of each local time's slice, unless all are in one.
+    pub(crate) fn slices_of(&self, times: &[Millis]) -> Option<Vec<Millis>> {
+        let length = self.slice_length();
+        let mut slice = self.floor(times[0], length);
+        if times.iter().all(|time| (slice..slice + length).contains(time)) {
+            return None;
+        }
+        let slice_of = |time: &Millis| {
+            if !(slice..slice + length).contains(time) {
+                slice = self.floor(*time, length);
+            }
+            slice
+        };
+        Some(times.iter().map(slice_of).collect())
+    }
+
     /// The start and end of each window that holds `local`, by rising end. For a session, it is
     /// the window of that row alone.
     pub fn windows_of(&self, local: Millis) -> impl Iterator<Item = (Millis, Millis)> + use<> {

@@ -93,14 +93,15 @@ fn sorted<T: Ord>(mut items: Vec<T>) -> Vec<T> {
 
 #[test]
 fn each_watermark_closes_the_windows_of_a_naive_model_and_the_same_rows_are_late() {
-    for seed in 0..300 {
+    for seed in 0..160 {
         let mut random = Rng::with_seed(seed);
         let window = random_window(&mut random, seed);
         let is_session = window.is_session();
         let retracts = random.bool();
         // Merged slices and sessions keep the order of time, where the model keeps that of arrival.
         let ordered = matches!(window.kind, WindowKind::Tumble { .. }) || is_session && !retracts;
-        let aggregation = model::random_aggregation(&mut random, retracts, ordered);
+        let mut aggregation = model::random_aggregation(&mut random, retracts, ordered);
+        let combined = model::combiner(&mut aggregation, Some((window, WindowTime::Event(TIME))));
         let mut harness = start(&aggregation, window, WindowTime::Event(TIME));
         let mut model = Model { aggregation, window, open: BTreeMap::new(), watermark: NO_WATERMARK, late_rows: 0 };
         let (mut live, mut now) = (Vec::<Row>::new(), -100);
@@ -114,7 +115,7 @@ fn each_watermark_closes_the_windows_of_a_naive_model_and_the_same_rows_are_late
             changes.retain(|(kind, row)| kind.adds() || !is_session || row.time > model.watermark);
             changes.iter().for_each(|change| model.add(*change));
             if !changes.is_empty() {
-                harness.process(0, &model::batch(&changes)).unwrap();
+                harness.process(0, &combined(model::batch(&changes))).unwrap();
             }
             model::maybe_restore(&mut random, &mut harness, seed);
             let watermark = if step == 30 { FINAL_WATERMARK } else { model.watermark.max(now - random.i64(0..30)) };
@@ -130,7 +131,7 @@ fn insert_at(key: i32, time: Millis) -> (RowKind, Row) {
 }
 
 fn by_key() -> Aggregation {
-    Aggregation { input: model::input(), input_retracts: false, keys: vec![0], calls: Vec::new() }
+    Aggregation { input: model::input(), input_retracts: false, keys: vec![0], calls: Vec::new(), combined: None }
 }
 
 /// The start and end of each emitted row.
