@@ -4,6 +4,7 @@
 //! paired with stored rows of the same key, a piece at a time, so no fan-out is held whole.
 
 mod counted;
+mod emitted;
 mod interval;
 mod layout;
 mod matching;

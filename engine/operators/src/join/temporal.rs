@@ -8,10 +8,11 @@
 use weir_core::time::Millis;
 use weir_runtime::{Batch, Operator, OperatorFactory, Output, Result, RowKind, Snapshot, StateDescriptor, TaskContext};
 use weir_state::keyed::{KeyedState, NO_SLOT, ONLY_PANE, Pane, Slot, Timers, Values};
-use weir_state::keys::{ByteRows, Keys};
+use weir_state::keys::{self, ByteRows, Keys};
 
+use super::emitted::Emitted;
 use super::layout::{Arrived, Layout};
-use super::pages::Note;
+use super::pages::{NOTE_BYTES, Note};
 use super::probe::{Pairs, Probe};
 use super::store::Store;
 use super::versions::Versions;
@@ -33,16 +34,19 @@ pub struct TemporalJoin {
     /// Whether to ignore a version that is older than its key's latest, as a view that keeps the
     /// last row of each key does.
     pub only_newer_versions: bool,
+    pub left_retracts: bool,
 }
 
 impl TemporalJoin {
     /// For `Node::states`.
     pub fn states(&self) -> Vec<StateDescriptor> {
-        vec![
-            self.join.state(LEFT, "waiting", false),
-            self.join.state(RIGHT, "versioned", true),
-            self.join.timers(RIGHT),
-        ]
+        let (waiting, versions) = (self.join.state(LEFT, "waiting", false), self.join.state(RIGHT, "versioned", true));
+        [waiting, versions, self.join.timers(RIGHT)].into_iter().chain(self.emitted_state()).collect()
+    }
+
+    fn emitted_state(&self) -> Option<StateDescriptor> {
+        let name = format!("{} emitted", self.join.inputs[LEFT].state_name);
+        self.left_retracts.then(|| StateDescriptor { name, ..self.join.state(RIGHT, "by left row", true) })
     }
 }
 
@@ -55,6 +59,7 @@ impl OperatorFactory for TemporalJoin {
             waiting: Store::open(context, &self.join.inputs[LEFT].state_name, Note::Stamp.count())?,
             versions: context.keyed_state(&self.join.inputs[RIGHT].state_name, Values::default)?,
             timers: Timers::new(context.keyed_state(&self.join.timers(RIGHT).name, Values::default)?),
+            emitted: self.emitted_state().map(|state| Emitted::open(context, &state.name)).transpose()?,
             encoded: ByteRows::default(),
             slots: Vec::new(),
         }))
@@ -69,6 +74,7 @@ struct TemporalJoinOperator {
     versions: KeyedState<Values<Versions>>,
     /// When each key has a version to forget.
     timers: Timers,
+    emitted: Option<Emitted>,
     encoded: ByteRows,
     slots: Vec<Slot>,
 }
@@ -145,11 +151,21 @@ impl TemporalJoinOperator {
             let tested = found.iter_mut().filter(|version| version.is_some()).zip(passed.values());
             tested.filter(|(_, passed)| !passed).for_each(|(version, _)| *version = None);
         }
-        let unmatched = self.layout.kind.keeps_unmatched(LEFT).then_some(&self.layout.null_row[..]);
-        let pairs = found.into_iter().zip(0..).filter_map(|(version, row)| Some((row, version.or(unmatched)?)));
-        let (rows, versions): (Vec<u32>, _) = pairs.unzip();
-        let kind = |row: &u32| RowKind::ALL[KIND.read(self.waiting.record(due[*row as usize].1)) as usize % 4];
-        let kinds: Vec<_> = rows.iter().map(kind).collect();
+        let records = || due.iter().map(|(_, place)| self.waiting.record(*place));
+        let kinds: Vec<_> = records().map(|record| RowKind::ALL[KIND.read(record) as usize % 4]).collect();
+        let mut absent = Vec::new();
+        if let Some(emitted) = &mut self.emitted {
+            let mut row_keys = Keys::default();
+            due.iter().for_each(|(key, _)| row_keys.push_from(keys, *key as usize));
+            let hashes: Vec<_> = records().map(|record| keys::hash(&record[KIND.count() * NOTE_BYTES..])).collect();
+            absent = emitted.reconcile((&row_keys, &hashes), &kinds, &mut found)?;
+        }
+        if self.layout.kind.keeps_unmatched(LEFT) {
+            found.iter_mut().for_each(|version| *version = version.or(Some(&self.layout.null_row)));
+        }
+        absent.into_iter().for_each(|row| found[row] = None);
+        let (rows, versions): (Vec<u32>, _) = (0..).zip(found).filter_map(|(row, found)| Some((row, found?))).unzip();
+        let kinds: Vec<_> = rows.iter().map(|row| kinds[*row as usize]).collect();
         if !rows.is_empty() {
             out.push(self.layout.output(&arrived, rows, versions, &kinds)?)?;
         }
@@ -190,6 +206,7 @@ impl Operator for TemporalJoinOperator {
     fn snapshot(&mut self, snapshot: &mut Snapshot) -> Result<()> {
         snapshot.keyed(&mut self.waiting.state)?;
         snapshot.keyed(&mut self.versions)?;
+        self.emitted.iter_mut().try_for_each(|emitted| snapshot.keyed(emitted.state()))?;
         snapshot.keyed(self.timers.state())
     }
 }

@@ -145,7 +145,8 @@ fn a_temporal_join_emits_each_due_row_with_the_version_of_its_time() {
         let random = &mut Rng::with_seed(seed);
         let shape = Shape { key: Some(random.bool()), ..Shape::random(random, &KINDS[..2]) };
         let only_newer_versions = random.bool();
-        let join = TemporalJoin { join: shape.join(), event_times: [TIME; 2], only_newer_versions };
+        let join =
+            TemporalJoin { join: shape.join(), event_times: [TIME; 2], only_newer_versions, left_retracts: true };
         let mut run = Run::new(&shape.join(), join);
         let mut last_left = None::<Row>;
         let change = |random: &mut Rng, side, row: Row| match last_left.take() {
@@ -180,4 +181,20 @@ fn a_temporal_join_emits_each_due_row_with_the_version_of_its_time() {
             assert!(*table == expected, "seed {seed}, at {watermark}: {shape:?}");
         });
     }
+}
+
+#[test]
+fn a_retraction_withdraws_the_version_that_its_row_was_emitted_with() {
+    let shape = Shape { kind: JoinKind::Inner, key: Some(false), has_condition: false };
+    let join =
+        TemporalJoin { join: shape.join(), event_times: [TIME; 2], only_newer_versions: false, left_retracts: true };
+    let mut run = Run::new(&shape.join(), join);
+    let [old, left, new, never_added] = [10, 20, 30, 40].map(|time| Row { key: Some(1), id: 1, time, value: None });
+    run.harness.process(RIGHT, &inserts(&[old, new])).unwrap();
+    run.harness.process(LEFT, &inserts(&[left])).unwrap();
+    run.harness.advance_watermark(50).unwrap();
+    run.harness.restore(2, 0).unwrap();
+    run.harness.process(LEFT, &batch(&[(RowKind::Delete, left), (RowKind::Delete, never_added)])).unwrap();
+    run.harness.finish().unwrap();
+    assert_eq!((run.absorb(), run.table), (vec![(Some(left), Some(old)); 2], Table::new()));
 }

@@ -130,7 +130,7 @@ impl Compiler<'_> {
             let operator = RegularJoin { join, changes };
             (operator.states(), operator)
         })?;
-        self.expire(&stream, &draft.inputs.each_ref());
+        self.expire_as_hinted(&stream, &draft.inputs.each_ref());
         Ok(stream)
     }
 

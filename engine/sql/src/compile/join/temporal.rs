@@ -80,7 +80,8 @@ impl Compiler<'_> {
         let form = ("TemporalJoin", format!(" as of {as_of} by {since}"));
         let output = (Timing::Temporal(event_times[LEFT]), draft.inputs[LEFT].updating);
         self.add_join(&draft, &draft.keys, form, output, |join| {
-            let operator = TemporalJoin { join, event_times, only_newer_versions: right.deduplicated_by.is_some() };
+            let (only_newer_versions, left_retracts) = (right.deduplicated_by.is_some(), draft.inputs[LEFT].updating);
+            let operator = TemporalJoin { join, event_times, only_newer_versions, left_retracts };
             (operator.states(), operator)
         })
     }
