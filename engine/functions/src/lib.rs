@@ -46,6 +46,8 @@ pub mod literal;
 mod regex;
 mod registry;
 mod signature;
+#[cfg(test)]
+mod tests;
 mod time;
 mod typed;
 
