@@ -56,6 +56,8 @@ pub struct Table {
 pub struct View {
     pub columns: Vec<Name>,
     pub query: Rc<Query>,
+    /// The columns that the query gave when the view was made, which a `*` in it keeps to. None until then.
+    pub selected: Option<Vec<String>>,
     /// Where the query's names are looked up.
     pub database: Database,
 }

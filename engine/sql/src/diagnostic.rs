@@ -3,7 +3,6 @@
 use std::fmt::{self, Write as _};
 use std::ops::Range;
 
-use sqlparser::tokenizer::Location;
 pub(crate) use sqlparser::tokenizer::Span;
 use weir_core::config::ConfigError;
 use weir_core::suggest;
@@ -79,7 +78,11 @@ impl Diagnostic {
     }
 
     pub fn render(&self, file: &str, text: &str, first_line: usize) -> SqlError {
-        let (line, column) = (self.span.start.line.max(1) as usize, self.span.start.column.max(1) as usize);
+        if self.span == Span::empty() {
+            let hint = self.hint.as_ref().map(|hint| format!("; {hint}")).unwrap_or_default();
+            return SqlError(format!("{file}: {}{hint}", self.message));
+        }
+        let (line, column) = (self.span.start.line as usize, self.span.start.column as usize);
         let source: Vec<char> = mask_secrets(text).split('\n').nth(line - 1).unwrap_or_default().chars().collect();
         let start = (column - 1).min(source.len());
         let ends_here = self.span.end.line == self.span.start.line;
@@ -134,12 +137,23 @@ impl fmt::Display for SqlError {
 
 impl std::error::Error for SqlError {}
 
-/// The part of a script that a span covers.
-pub(crate) fn excerpt(text: &str, Span { start, end }: Span) -> String {
-    let lines = (1..).zip(text.split_inclusive('\n')).take(end.line as usize).skip(start.line as usize - 1);
-    let chars =
-        lines.flat_map(|(line, text)| (1..).zip(text.chars()).map(move |(column, c)| (Location { line, column }, c)));
-    chars.filter(|(at, _)| (start..end).contains(at)).map(|(_, c)| c).collect()
+/// A script's text, by line and column.
+pub(crate) struct Lines(Vec<Vec<char>>);
+
+impl Lines {
+    pub fn new(text: &str) -> Self {
+        Self(text.split_inclusive('\n').map(|line| line.chars().collect()).collect())
+    }
+
+    /// The text of the tokens that a span covers.
+    pub fn excerpt(&self, Span { start, end }: Span) -> String {
+        let part = |number: u64| {
+            let line = &self.0[number as usize - 1];
+            let to = if number == end.line { line.len().min(end.column as usize - 1) } else { line.len() };
+            &line[if number == start.line { start.column as usize - 1 } else { 0 }..to]
+        };
+        (start.line..=end.line.min(self.0.len() as u64)).flat_map(part).collect()
+    }
 }
 
 pub(crate) fn is_secret(key: &str) -> bool {

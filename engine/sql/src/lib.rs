@@ -12,6 +12,8 @@ mod execute;
 mod logical;
 mod session;
 mod syntax;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 
@@ -20,7 +22,7 @@ use weir_runtime::{JobGraph, Sink};
 use weir_types::Column;
 
 pub use self::diagnostic::SqlError;
-use self::diagnostic::{Diagnostic, Result, Span};
+use self::diagnostic::{Diagnostic, Lines, Result, Span};
 use self::session::Session;
 
 const MAX_SCRIPT_BYTES: usize = 1 << 20;
@@ -69,7 +71,8 @@ fn plan_text(text: &str, options: &PlanOptions) -> Result<Plan> {
             Diagnostic::new(Span::empty(), "the script is larger than 1 MiB").hint("read its data from a table")
         );
     }
-    let mut session = Session::new(text, options)?;
-    syntax::parse(text)?.iter().try_for_each(|statement| session.run(statement))?;
+    let lines = Lines::new(text);
+    let mut session = Session::new(&lines, options)?;
+    syntax::parse(text, &lines)?.iter().try_for_each(|statement| session.run(statement))?;
     session.finish()
 }

@@ -24,8 +24,6 @@ enum Kind {
     Zone,
     Time,
     PositiveTime,
-    /// A duration of which only zero is honoured.
-    ZeroTime,
     Factor,
     Between(u64, u64),
     OneOf(&'static [&'static str]),
@@ -67,7 +65,6 @@ impl Key {
             Kind::Zone => Ok(value::parse::<TimeZone>(name, text)?.to_string()),
             Kind::Time => Ok(format!("{:?}", time()?)),
             Kind::PositiveTime => only_if(!time()?.is_zero(), format!("{:?}", time()?), "a duration above zero"),
-            Kind::ZeroTime => only_if(time()?.is_zero(), String::new(), "0, the only value that is supported"),
             Kind::Factor => {
                 let factor = value::parse::<f64>(name, text)?;
                 only_if((1.0..=100.0).contains(&factor), factor.to_string(), "a number from 1 to 100")
@@ -114,7 +111,9 @@ pub const KEYS: &[Key] = &[
         "Whether a NULL for a sink's `NOT NULL` column fails the job (`error`) or drops its row (`drop`).").or("error"),
     key("table.exec.source.cdc-events-duplicate", Kind::Flag,
         "Whether change logs may repeat events. Each is then made exact by its table's primary key.").or("false"),
-    key("table.exec.state.ttl", Kind::ZeroTime, "State does not expire, so only 0 is accepted.").or("0"),
+    key("table.exec.state.ttl", Kind::Time,
+        "State that no window or time bound clears is dropped once its key has not been written for this long. \
+         0 is never.").or("0"),
 
     key("state.backend.type", Kind::OneOf(&["rocksdb", "hashmap"]),
         "`hashmap` keeps all state in memory. `rocksdb` moves it to local disk when it outgrows its cache.")

@@ -171,7 +171,7 @@ mod tests {
     #[test]
     fn a_value_that_would_not_be_honoured_is_refused() {
         for (key, value) in
-            [("parallelism.default", "0"), ("state.backend.type", "forst"), ("table.exec.state.ttl", "1 h")]
+            [("parallelism.default", "0"), ("state.backend.type", "forst"), ("table.exec.state.ttl", "long")]
         {
             assert_eq!(Config::default().set(key, value).unwrap_err().key, key);
         }

@@ -20,6 +20,8 @@ pub struct Settings {
     pub watermark_interval: Duration,
     pub cdc_events_repeat: bool,
     pub drops_nulls: bool,
+    /// Zero is for ever.
+    pub state_ttl: Duration,
     pub backend: Backend,
     pub checkpoints: CheckpointSettings,
     /// Whether `restart-strategy.type` was set, and so must be followed to the letter.
@@ -99,6 +101,7 @@ impl Config {
             time_zone: self.value("table.local-time-zone")?,
             source_idle_timeout: (!idle_timeout.is_zero()).then_some(idle_timeout),
             watermark_interval: self.value("pipeline.auto-watermark-interval")?,
+            state_ttl: self.value("table.exec.state.ttl")?,
             drops_nulls: self.word("table.exec.sink.not-null-enforcer")? == "drop",
             cdc_events_repeat: self.value("table.exec.source.cdc-events-duplicate")?,
             backend: if self.word("state.backend.type")? == "hashmap" { Backend::HashMap } else { Backend::RocksDb },

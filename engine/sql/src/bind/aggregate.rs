@@ -16,6 +16,21 @@ pub fn is_aggregate(expr: &Expr) -> bool {
     expr.call().is_some_and(|call| call.over.is_none() && AggregateDefinition::find(&call.function).is_some())
 }
 
+/// Refuses a call that only `GROUP BY`, or what is computed from its groups, can hold.
+pub fn refuse_outside_grouping(expr: &Expr) -> Result<()> {
+    let Some(call) = expr.call() else { return Ok(()) };
+    let place = match expr {
+        _ if is_set_function(expr) || helper_column(expr).is_some() => {
+            "the select list or HAVING, outside any aggregate"
+        }
+        _ if is_window(expr) => "FROM, or directly in GROUP BY",
+        _ if !is_key(expr) => "GROUP BY",
+        _ => return Ok(()),
+    };
+    Err(Diagnostic::new(expr.span, format!("{} cannot be used here", call.function))
+        .hint(format!("it belongs in {place}")))
+}
+
 /// An aggregate call, over the rows that it aggregates.
 #[derive(Clone, PartialEq)]
 pub struct BoundCall {

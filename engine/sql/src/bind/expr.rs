@@ -4,7 +4,7 @@ use weir_functions::{self as functions, Arg, Typed, literal};
 use weir_operators::aggregate::AGGREGATES;
 use weir_types::TypeKind;
 
-use super::aggregate::is_aggregate;
+use super::aggregate::{is_aggregate, refuse_outside_grouping};
 use super::{Binder, Field, Relation};
 use crate::diagnostic::{At, Diagnostic, Result};
 use crate::logical;
@@ -137,6 +137,7 @@ impl Binder<'_> {
             return Err(Diagnostic::new(expr.span, format!("the aggregate {function} cannot be used here"))
                 .hint("an aggregate belongs in the select list or in HAVING, and not inside another"));
         }
+        refuse_outside_grouping(expr)?;
         if call.distinct || call.filter.is_some() {
             let message = format!("`{}` is not an aggregate, so it takes neither DISTINCT nor FILTER", name.text);
             return Err(Diagnostic::new(expr.span, message));

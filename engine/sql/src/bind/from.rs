@@ -1,13 +1,14 @@
 //! The tables of `FROM`: names, subqueries and table functions.
 
-use std::time::Duration;
-
 use weir_core::config::Options;
 
+use super::aggregate::is_aggregate;
+use super::expr::table_names;
 use super::{Binder, Environment, Relation};
 use crate::catalog::{Object, View};
+use crate::compile::TimeToLive;
 use crate::diagnostic::{At, Diagnostic, Result};
-use crate::syntax::ast::{Hint, Name, Path, Property, TableKind, TableRef};
+use crate::syntax::ast::{Hint, Name, Path, Property, Select, SelectItem, TableKind, TableRef};
 
 impl Binder<'_> {
     pub(super) fn table_ref(&mut self, table: &TableRef) -> Result<Relation> {
@@ -31,7 +32,13 @@ impl Binder<'_> {
                 self.match_recognize(input, clause, table.span)?
             }
         };
-        aliased(relation, table)
+        let mut relation = aliased(relation, table)?;
+        let name = relation.fields.first().and_then(|field| field.table.last()).cloned();
+        if !matches!(table.kind, TableKind::Join(_)) {
+            let mut hints = self.environment.times_to_live.extract_if(.., |(own, _)| Some(&*own) == name.as_ref());
+            hints.try_for_each(|(_, hint)| relation.push(hint))?;
+        }
+        Ok(relation)
     }
 
     /// A query of `WITH`, a view or a table.
@@ -64,26 +71,53 @@ impl Binder<'_> {
         let outside = std::mem::replace(&mut self.environment, Environment::new(&view.database));
         let relation = self.nested(view.query.span, |binder| binder.query(&view.query));
         self.environment = outside;
-        relation?.named(&[], &view.columns)
+        let mut relation = relation?;
+        if let Some(selected) = &view.selected {
+            let field = |name: &String| {
+                let lost =
+                    || Diagnostic::new(view.query.span, format!("the view's query no longer has the column `{name}`"));
+                relation.fields.iter().find(|field| field.name == *name).cloned().ok_or_else(lost)
+            };
+            relation.fields = selected.iter().map(field).collect::<Result<_>>()?;
+        }
+        relation.named(&[], &view.columns)
     }
 
-    /// The hints after `SELECT`.
-    pub(super) fn query_hints(&self, hints: &[Hint], relation: &Relation) -> Result<()> {
-        for hint in hints {
-            if hint.name.text != "STATE_TTL" {
-                return Err(Diagnostic::new(hint.name.span, "an OPTIONS hint belongs right after a table's name"));
+    /// The rows of a `SELECT`'s `FROM`, with the hints after its keyword applied.
+    pub(super) fn hinted_from(&mut self, select: &Select) -> Result<Relation> {
+        let mut times_to_live = Vec::new();
+        for Hint { name, properties } in &select.hints {
+            match name.text.as_str() {
+                "STATE_TTL" => {
+                    for Property { key, value } in properties {
+                        let duration = Options::new([(&key.text, &value.text)]).require(&key.text).at(value.span)?;
+                        times_to_live.push((key.text.clone(), TimeToLive { duration, span: key.span }));
+                    }
+                }
+                "OPTIONS" => {
+                    return Err(Diagnostic::new(name.span, "an OPTIONS hint belongs right after a table's name"));
+                }
+                tuning => drop(self.shared.unneeded_hints.insert(format!("the hint {tuning}"))),
             }
-            let mut tables: Vec<_> =
-                relation.fields.iter().filter_map(|field| field.table.last()).map(String::as_str).collect();
-            tables.dedup();
-            if let Some(Property { key, .. }) =
-                hint.properties.iter().find(|ttl| !tables.contains(&ttl.key.text.as_str()))
-            {
-                return Err(Diagnostic::unknown(key.span, "table", &key.text, tables));
-            }
-            refuse_expiry(hint)?;
         }
-        Ok(())
+        let is_grouped =
+            |item: &SelectItem| matches!(item, SelectItem::Expr(expr, _) if !expr.find(&is_aggregate).is_empty());
+        let is_join = matches!(select.from, Some(TableRef { kind: TableKind::Join(_), .. }));
+        let keeps_state =
+            is_join || select.distinct || !select.group_by.is_empty() || select.items.iter().any(is_grouped);
+        if let Some((_, hint)) = times_to_live.first().filter(|_| !keeps_state) {
+            return Err(hint.misplaced());
+        }
+        let outside = std::mem::replace(&mut self.environment.times_to_live, times_to_live);
+        let relation = match &select.from {
+            Some(table) => self.table_ref(table),
+            None => self.constant_rows(Vec::new(), vec![Vec::new()]),
+        };
+        let (unused, relation) = (std::mem::replace(&mut self.environment.times_to_live, outside), relation?);
+        match unused.first() {
+            Some((name, hint)) => Err(Diagnostic::unknown(hint.span, "table", name, table_names(&relation.fields))),
+            None => Ok(relation),
+        }
     }
 }
 
@@ -102,15 +136,4 @@ pub fn table_options(hints: &[Hint]) -> Result<Vec<Property>> {
         }
         None => Ok(hints.iter().flat_map(|hint| hint.properties.iter().cloned()).collect()),
     }
-}
-
-/// State does not expire, so the only time to live that can be honoured is 0, which means for ever.
-fn refuse_expiry(hint: &Hint) -> Result<()> {
-    for Property { key, value } in &hint.properties {
-        let ttl: Duration = Options::new([(&key.text, &value.text)]).require(&key.text).at(value.span)?;
-        if !ttl.is_zero() {
-            return Err(Diagnostic::unsupported(value.span, "a STATE_TTL other than 0").hint("state does not expire"));
-        }
-    }
-    Ok(())
 }

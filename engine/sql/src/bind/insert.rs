@@ -1,5 +1,7 @@
 //! Where a job's rows go: the table of an `INSERT`, or the user.
 
+use weir_connectors::{Overwrite, TableSink, TableSpec};
+use weir_core::config::ConfigError;
 use weir_functions::{self as functions, Typed, literal};
 use weir_types::Column;
 
@@ -52,7 +54,8 @@ impl Binder<'_> {
         for (position, (at, field)) in targets.iter().zip(&relation.fields).enumerate() {
             values[*at] = (logical::typed(&field.column), insert.query.column_span(position, targets.len()));
         }
-        let mut output = self.write(relation, values, &table, path, &table_options(&insert.hints)?)?;
+        let mut output =
+            self.write(relation, values, &table, path, &table_options(&insert.hints)?, insert.overwrite)?;
         if let Target::Table { on_conflict, .. } = &mut output.target {
             *on_conflict = insert.on_conflict;
         }
@@ -67,6 +70,7 @@ impl Binder<'_> {
         table: &Table,
         path: &Path,
         hinted: &[Property],
+        overwrite: bool,
     ) -> Result<Output> {
         let is_written = |source: &ColumnSource| matches!(source, ColumnSource::Metadata { is_virtual: false, .. });
         if let Some(column) = table.elements.columns.iter().find(|column| is_written(&column.source)) {
@@ -74,7 +78,12 @@ impl Binder<'_> {
             return Err(Diagnostic::new(column.name.span, message).hint("declare it VIRTUAL"));
         }
         let spec = table_spec(table, path, hinted)?;
-        let sink = at_option(weir_connectors::sink(&spec, self.settings), table, hinted, path.span())?;
+        if overwrite && !self.settings.batch_mode {
+            return Err(Diagnostic::new(path.span(), "INSERT OVERWRITE needs batch mode")
+                .hint("add SET 'execution.runtime-mode' = 'batch'"));
+        }
+        let sink = if overwrite { self.overwriting_sink(&spec) } else { weir_connectors::sink(&spec, self.settings) };
+        let sink = at_option(sink, table, hinted, path.span())?;
         let assign = |((value, span), Column { name, sql_type }): ((Typed, Span), &Column)| {
             let message = format!("the column `{name}` of `{path}` is {}, but gets {}", sql_type.kind, value.kind());
             functions::assign(value, &sql_type.kind, &self.context).map_err(|_| {
@@ -82,9 +91,23 @@ impl Binder<'_> {
             })
         };
         let values = values.into_iter().zip(&spec.columns).map(assign).collect::<Result<_>>()?;
-        let ids = self.columns(&mut relation, values)?.into_iter().map(|column| column.name).collect();
+        let columns = self.columns(&mut relation, values)?;
+        if self.settings.drops_nulls {
+            let required = columns.iter().zip(&spec.columns).filter(|(_, target)| !target.sql_type.nullable);
+            let present: Vec<_> =
+                required.map(|(column, _)| logical::column_expr(&column.name).is_not_null()).collect();
+            relation.map_plan(|plan| Ok(logical::filter(plan, present)))?;
+        }
+        let ids = columns.into_iter().map(|column| column.name).collect();
         let target = Target::Table { name: spec.name, sink, primary_key: spec.primary_key, on_conflict: None };
         Output::new(relation.plan, ids, spec.columns, target, path.span())
+    }
+
+    fn overwriting_sink(&mut self, spec: &TableSpec) -> Result<TableSink, ConfigError> {
+        self.shared.overwrites += 1;
+        let (statement, sources) =
+            (self.shared.overwrites.to_string(), Vec::from_iter(self.sources.iter().map(String::as_str)));
+        weir_connectors::overwriting_sink(spec, self.settings, &Overwrite { statement: &statement, sources: &sources })
     }
 }
 

@@ -107,7 +107,18 @@ impl Environment {
 impl<'a> Binder<'a> {
     pub fn new(catalog: &'a Catalog, settings: &'a Settings, shared: &'a mut Shared) -> Self {
         let (context, environment) = (Context { zone: settings.time_zone }, Environment::new(&catalog.current));
-        Self { catalog, settings, shared, context, environment, depth: 0, ordered_depth: 1, relations: 0, sources: BTreeSet::new(), unbounded_table: None }
+        Self {
+            catalog,
+            settings,
+            shared,
+            context,
+            environment,
+            depth: 0,
+            ordered_depth: 1,
+            relations: 0,
+            sources: BTreeSet::new(),
+            unbounded_table: None,
+        }
     }
 
     /// A column of the relation's plan for each value, computed unless it is there already.

@@ -96,7 +96,8 @@ impl Binder<'_> {
         let mut variables: Vec<_> = terms.iter().zip(quantifiers(terms)?).map(undefined).collect();
         refuse_repeats(define.iter().map(|(name, _)| name), "pattern variable")?;
         for (name, condition) in define {
-            let (at, mut scope) = (variable(terms, name)?, scope());
+            // As in Flink, a variable that the pattern lacks may be defined, to no effect.
+            let (Ok(at), mut scope) = (variable(terms, name), scope()) else { continue };
             self.resolve_values(&mut scope, condition)?;
             let test = self.condition(condition, &scope.relation, "DEFINE")?;
             variables[at].condition = Some((scope.values, Shown(test.expr)));

@@ -27,7 +27,13 @@ impl Binder<'_> {
             let relation = match &query.body {
                 QueryBody::Select(select) => return binder.select(select, query),
                 QueryBody::Values(rows) => binder.values(rows, targets)?,
-                QueryBody::Nested(inner) => binder.query_for(inner, targets)?,
+                QueryBody::Nested(inner) => {
+                    let only_wraps = usize::from(binder.depth == binder.ordered_depth && query.order_by.is_empty());
+                    binder.ordered_depth += only_wraps;
+                    let relation = binder.query_for(inner, targets);
+                    binder.ordered_depth -= only_wraps;
+                    relation?
+                }
                 QueryBody::Set { operator, all, inputs } => binder.set_operation(*operator, *all, inputs)?,
             };
             let output = relation.fields.clone();
@@ -72,15 +78,11 @@ impl Binder<'_> {
         let columns: Vec<_> = (0..names.len()).map(column).collect();
         let fields = names.into_iter().zip(&columns).map(|(name, column)| Field::new(name, column.clone())).collect();
         let rows = rows.into_iter().map(|row| row.into_iter().map(|value| value.expr).collect()).collect();
-        Ok(Relation::new(logical::step(Values { columns, rows }, Vec::new())?, fields))
+        Ok(Relation::new(logical::step(Values::new(columns, rows), Vec::new())?, fields))
     }
 
     fn select(&mut self, select: &Select, query: &Query) -> Result<Relation> {
-        let mut relation = match &select.from {
-            Some(table) => self.table_ref(table)?,
-            None => self.constant_rows(Vec::new(), vec![Vec::new()])?,
-        };
-        self.query_hints(&select.hints, &relation)?;
+        let mut relation = self.hinted_from(select)?;
         let items = select.items.iter().filter_map(|item| match item {
             SelectItem::Expr(expr, _) => Some(expr),
             SelectItem::Star(..) => None,
@@ -115,9 +117,13 @@ impl Binder<'_> {
 
     fn select_list(&mut self, relation: &mut Relation, items: &[SelectItem]) -> Result<Vec<Field>> {
         let mut named = Vec::new();
+        self.spend(items.len() * relation.fields.len() / 256, Span::empty())?;
         for item in items {
             match item {
-                SelectItem::Star(table, span) => named.extend(self.star(table.as_ref(), *span, relation)?),
+                SelectItem::Star(table, span) => {
+                    self.spend_on_columns(relation.fields.len(), *span)?;
+                    named.extend(self.star(table.as_ref(), *span, relation)?);
+                }
                 SelectItem::Expr(expr, alias) => {
                     let name = match (alias, &expr.kind) {
                         (Some(name), _) => name.text.clone(),
@@ -192,7 +198,7 @@ impl Binder<'_> {
             keys.push(key);
         }
         // The rows of a subquery or a view have no order, unless a limit picks some of them.
-        if query.limit.is_some() || query.offset.is_some() || (!keys.is_empty() && self.depth == 1) {
+        if query.limit.is_some() || query.offset.is_some() || (!keys.is_empty() && self.depth == self.ordered_depth) {
             let keys = self.columns(&mut relation, keys)?;
             self.sort(&mut relation, &keys, query)?;
         }

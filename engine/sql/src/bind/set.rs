@@ -10,7 +10,7 @@ use weir_types::{Column, TypeKind};
 use super::aggregate::BoundCall;
 use super::join::join_plan;
 use super::{Binder, Field, Relation};
-use crate::compile::{JoinSide, Aggregate, Unnest, count_function};
+use crate::compile::{Aggregate, JoinSide, Unnest, count_function};
 use crate::diagnostic::{At, Diagnostic, Result, Span};
 use crate::logical;
 use crate::syntax::ast::{Query, SetOperator};

@@ -4,9 +4,9 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use weir_connectors::{Changes, TableSpec};
-use weir_runtime::RowKind;
 use weir_core::config::{ConfigError, Options};
 use weir_functions::{self as functions, Typed};
+use weir_runtime::RowKind;
 use weir_types::{Column, SqlType, TypeKind};
 
 use super::relation::refuse_repeats;
@@ -95,7 +95,10 @@ impl Binder<'_> {
             self.unbounded_table.get_or_insert(path.span());
         }
         if self.settings.batch_mode && scanned.source.emits != Changes::InsertOnly {
-            return Err(Diagnostic::new(path.span(), format!("batch mode cannot read `{path}`, which is a change log")));
+            return Err(Diagnostic::new(
+                path.span(),
+                format!("batch mode cannot read `{path}`, which is a change log"),
+            ));
         }
         self.sources.insert(scanned.source.identity.clone());
         let field = |own: &ScannedColumn| Field::new(&own.name, self.shared.ids.column(own.column.sql_type.clone()));
@@ -106,7 +109,8 @@ impl Binder<'_> {
         let mut relation = Relation::new(logical::step(Scan { table: scanned, columns }, Vec::new())?, fields);
         if emits != Changes::InsertOnly && (self.settings.cdc_events_repeat || !emits.contains(RowKind::UpdateBefore)) {
             if primary_key.is_empty() {
-                let message = format!("`{path}` needs a PRIMARY KEY, since its source gives upserts or may repeat changes");
+                let message =
+                    format!("`{path}` needs a PRIMARY KEY, since its source gives upserts or may repeat changes");
                 return Err(Diagnostic::new(path.span(), message).hint("see `table.exec.source.cdc-events-duplicate`"));
             }
             relation.push(Normalize { primary_key })?;

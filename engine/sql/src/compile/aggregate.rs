@@ -110,7 +110,7 @@ impl Aggregate {
         // With no aggregate, a group's row never changes.
         let updating = emit == Emit::Changes && (input.updating || !self.measures.is_empty());
         let stream = compiler.keyed(state, &[(input, &keys)], operator.states(), updating, operator);
-        compiler.expire(&stream, &[input]);
+        compiler.expire_as_hinted(&stream, &[input]);
         Ok(Stream { columns, unique_keys: vec![(0..keys.len()).collect()], ..stream })
     }
 

@@ -8,6 +8,7 @@ mod aggregate;
 mod calc;
 mod conflict;
 mod expand;
+mod expiry;
 mod join;
 mod naming;
 mod normalize;
@@ -24,8 +25,9 @@ mod values;
 mod watermark;
 mod window;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
+use std::time::Duration;
 
 use datafusion_common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion_expr::LogicalPlan;
@@ -36,9 +38,10 @@ use weir_runtime::{Edge, JobGraph, Node, NodeKind, OperatorFactory, Partitioning
 pub use self::aggregate::{Aggregate, Measure, count_function};
 pub use self::calc::{Fence, is_processing_time};
 pub use self::expand::Expand;
+pub use self::expiry::TimeToLive;
 pub use self::join::{JoinSide, equated, key_type};
-pub use self::normalize::Normalize;
 use self::naming::{Names, StateName, digest};
+pub use self::normalize::Normalize;
 pub use self::over::{Over, OverCall};
 pub use self::pattern::{MatchValue, Pattern, PatternVariable, Shown};
 pub use self::scan::{Origin, Scan, ScannedColumn, ScannedTable};
@@ -50,6 +53,7 @@ pub use self::values::Values;
 pub use self::watermark::CurrentWatermark;
 pub use self::window::WindowTable;
 use crate::diagnostic::{Diagnostic, Result};
+use crate::execute::FinishFirst;
 use crate::logical::{self, ID_MARK, Ids};
 
 /// A job, and for each of its nodes whether its output has changes other than inserts.
@@ -74,8 +78,9 @@ pub struct Compiler<'a> {
     subplans: HashMap<String, (Vec<String>, Stream)>,
     /// Whether some operator shows the watermark, which must then be exact for each row.
     shows_watermark: bool,
-    /// Whether the job has a temporal join, which needs every version of a row rather than net changes.
-    reads_versions: bool,
+    times_to_live: BTreeMap<String, Duration>,
+    /// The `STATE_TTL` hints that no operator has taken yet.
+    unhonoured: Vec<TimeToLive>,
 }
 
 /// Compiles the outputs of one job.
@@ -92,8 +97,20 @@ fn compile_with(outputs: &[Output], ids: &mut Ids, settings: &Settings, names: N
     let (used, read_above) = used_ids(outputs)?;
     let tables = scan::shared_tables(outputs, &used)?;
     let (nodes, updating, subplans) = Default::default();
-    let mut compiler =
-        Compiler { settings, ids, nodes, updating, names, used, read_above, tables, subplans, shows_watermark: false, reads_versions: false };
+    let mut compiler = Compiler {
+        settings,
+        ids,
+        nodes,
+        updating,
+        names,
+        used,
+        read_above,
+        tables,
+        subplans,
+        shows_watermark: false,
+        times_to_live: BTreeMap::new(),
+        unhonoured: Vec::new(),
+    };
     let mut meanings = Vec::new();
     for output in outputs {
         // State is named by its sink, so no two sinks share any: each can then be edited alone.
@@ -102,8 +119,11 @@ fn compile_with(outputs: &[Output], ids: &mut Ids, settings: &Settings, names: N
         }
         meanings.push(compiler.output(output).map_err(|error| error.or_at(output.span))?);
     }
+    if let Some(hint) = compiler.unhonoured.first() {
+        return Err(hint.misplaced());
+    }
     meanings.sort();
-    let Compiler { mut nodes, updating, names, shows_watermark, .. } = compiler;
+    let Compiler { mut nodes, updating, names, shows_watermark, times_to_live, .. } = compiler;
     for node in &mut nodes {
         if let NodeKind::Source(source) = &mut node.kind {
             source.watermark_after_each_row = shows_watermark;
@@ -113,7 +133,7 @@ fn compile_with(outputs: &[Output], ids: &mut Ids, settings: &Settings, names: N
         identity: digest(&(meanings, settings.batch_mode)),
         settings: settings.clone(),
         nodes,
-        times_to_live: Default::default(),
+        times_to_live,
     };
     Ok((Compiled { graph, updating }, names))
 }
@@ -174,7 +194,9 @@ impl Compiler<'_> {
     fn renumbered(&self, plan: &LogicalPlan) -> (String, Vec<String>) {
         let used: Vec<_> = logical::ids_of(plan).filter(|id| self.used.contains(*id)).collect();
         let used = [used, logical::ids_of(plan).filter(|id| self.read_above.contains(*id)).collect()].concat();
-        let text = format!("{} {}", plan.display_indent(), used.concat());
+        // What is read above decides which columns are passed on, if any are.
+        let passes_columns = logical::as_step(plan).is_none_or(|step| step.operator.keeps_input());
+        let text = format!("{} {}", plan.display_indent(), if passes_columns { used.concat() } else { String::new() });
         let (mut numbers, mut ids, mut renumbered) = (HashMap::new(), Vec::new(), String::new());
         for piece in text.split_inclusive(ID_MARK) {
             let digits = piece.strip_suffix(ID_MARK).filter(|digits| digits.parse::<u32>().is_ok());
@@ -244,7 +266,11 @@ impl Compiler<'_> {
         let lineage = Stream::lineage_of(&format!("{} {}", state.what, state.contents), &streams);
         let node = Node {
             name: state.what,
-            kind: NodeKind::Operator(Arc::new(operator)),
+            kind: NodeKind::Operator(if self.settings.batch_mode {
+                Arc::new(FinishFirst(operator))
+            } else {
+                Arc::new(operator)
+            }),
             parallelism: if is_global { 1 } else { self.settings.parallelism },
             inputs: inputs.iter().map(edge).collect(),
             states,

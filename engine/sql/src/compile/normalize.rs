@@ -35,6 +35,7 @@ impl Relational for Normalize {
         let key = input.positions(&self.primary_key)?;
         let what = format!("Normalize({})", input.meanings(key.iter().copied()));
         let state = compiler.state_name(what, input.row_meaning(), &[&input]);
+        compiler.expire(&state.name);
         let (state_name, columns) = (state.name.clone(), input.operator_columns());
         let operator = weir_operators::Normalize { state_name, columns, primary_key: key.clone() };
         let stream = compiler.keyed(state, &[(&input, &key)], operator.states(), true, operator);

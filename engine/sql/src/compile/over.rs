@@ -7,7 +7,7 @@ use datafusion_expr::{Expr, LogicalPlan};
 use weir_operators::over::{Frame, OverFunction, OverWindow, TimeOver, WholeOver};
 use weir_types::Column;
 
-use super::rank::allowed_positions;
+use super::rank::{allowed_positions, has_varying_end};
 use super::sort::{Ordered, OrderedBy};
 use super::stream::StreamColumn;
 use super::{Compiler, Stream};
@@ -103,6 +103,7 @@ impl Over {
         let results = calls.iter().map(|call| call.over(&rows.stream)).collect::<Result<Vec<_>>>()?;
         let names: Vec<_> = results.iter().map(|(column, _)| column.name.clone()).collect();
         let state = rows.state_name(compiler, "Over", &format!("{} in {}", names.join(", "), self.frame));
+        compiler.expire(&state.name);
         let state_name = state.name.clone();
         let window = |input| OverWindow { input, frame: self.frame, calls: results };
         let mut stream = if self.is_batch || rows.clock().is_none() {
@@ -144,6 +145,8 @@ impl Relational for Over {
         let is_rank = matches!(call.function, OverFunction::Rank | OverFunction::DenseRank) && !self.is_batch;
         let allowed = |condition: &Expr| allowed_positions(condition, &call.output.name);
         let ranks = conditions.iter().filter_map(allowed).chain(self.ranks.clone());
+        let varies = conditions.iter().any(|condition| has_varying_end(condition, &call.output.name));
+        let ranks = ranks.chain(varies.then_some(0..isize::MAX as usize));
         let ranks = ranks.reduce(|left, right| left.start.max(right.start)..left.end.min(right.end))?;
         (ranks.end < usize::MAX && (is_rank || call.function == OverFunction::RowNumber)).then(|| {
             conditions.retain(|condition| allowed(condition).is_none());

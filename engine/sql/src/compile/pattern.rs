@@ -2,10 +2,9 @@
 
 use std::fmt;
 
-use datafusion_common::ScalarValue;
-use datafusion_expr::{Expr, LogicalPlan, lit};
+use datafusion_expr::{Expr, LogicalPlan};
 use weir_operators::aggregate::AggregateFunction;
-use weir_operators::ordering::Clock;
+use weir_operators::ordering::{Clock, SortKey};
 use weir_operators::pattern::{AfterMatch, Condition, Lookup, MatchRecognize, Quantifier, Variable};
 use weir_types::{Column, TypeKind};
 
@@ -89,26 +88,15 @@ fn over(values: &[(Column, MatchValue)], input: &Stream) -> Result<(Vec<StreamCo
 }
 
 impl Pattern {
-    /// In batch mode, any order will do. If it does not start with a time, all rows are given the same.
-    fn ordered(&self, compiler: &mut Compiler, plan: &LogicalPlan) -> Result<(Ordered, Clock)> {
-        let partition: Vec<_> = self.partition.iter().map(|column| &column.name).collect();
-        let (rows, first) = (Ordered::new(compiler.rows_to_store(plan)?, &partition, &self.order)?, &self.order[0]);
-        let column = rows.input.order[0].column;
-        let kind = &rows.stream.columns[column].sql_type.kind;
-        let is_time = !first.descending && matches!(kind, TypeKind::Timestamp(0..=3) | TypeKind::TimestampLtz(0..=3));
-        let reads_time = self.within.is_some() || self.values().any(|value| *value == MatchValue::Time);
-        if compiler.settings.batch_mode && is_time && rows.clock() != Some(Clock::Processing) {
-            return Ok((rows, Clock::Event(column)));
+    /// In batch mode, any timestamp will do.
+    fn clock(&self, compiler: &Compiler, rows: &Ordered) -> Result<Clock> {
+        let SortKey { column, descending, .. } = rows.input.order[0];
+        let StreamColumn { sql_type, time, .. } = &rows.stream.columns[column];
+        let is_timestamp = matches!(sql_type.kind, TypeKind::Timestamp(0..=3) | TypeKind::TimestampLtz(0..=3));
+        if compiler.settings.batch_mode && is_timestamp && !descending && *time != Time::Processing {
+            return Ok(Clock::Event(column));
         }
-        if !compiler.settings.batch_mode || is_time || reads_time {
-            return rows.require_clock(first, "MATCH_RECOGNIZE").map(|clock| (rows, clock));
-        }
-        let time = compiler.ids.column(TypeKind::Timestamp(3)).name;
-        let passed = rows.stream.columns.iter().map(|column| (column.id.clone(), logical::column_expr(&column.id)));
-        let constant = (time.clone(), lit(ScalarValue::TimestampMillisecond(Some(0), None)));
-        let stream = compiler.project(&rows.stream, &[], passed.chain([constant]).collect())?;
-        let order = [&[OrderedBy { id: time, descending: false, ..first.clone() }], &self.order[..]].concat();
-        Ok((Ordered::new(stream, &partition, &order)?, Clock::Event(rows.stream.columns.len())))
+        rows.require_clock(&self.order[0], "MATCH_RECOGNIZE")
     }
 
     fn values(&self) -> impl Iterator<Item = &MatchValue> {
@@ -150,7 +138,9 @@ impl Relational for Pattern {
     }
 
     fn compile(&self, compiler: &mut Compiler, inputs: &[LogicalPlan]) -> Result<Stream> {
-        let (rows, clock) = self.ordered(compiler, &inputs[0])?;
+        let partition: Vec<_> = self.partition.iter().map(|column| &column.name).collect();
+        let rows = Ordered::new(compiler.rows_to_store(&inputs[0])?, &partition, &self.order)?;
+        let clock = self.clock(compiler, &rows)?;
         let key = |column: &usize| {
             let lookup = Lookup::Row { variable: None, from_last: false, offset: 0, column: *column };
             (rows.stream.columns[*column].without_time(self.span, "the MATCH_RECOGNIZE"), lookup)

@@ -37,7 +37,7 @@ pub enum Target {
 }
 
 impl Target {
-    pub(super) fn identity(&self) -> &str {
+    pub fn identity(&self) -> &str {
         match self {
             Self::Table { sink, .. } => &sink.identity,
             Self::Results(_) => "results",

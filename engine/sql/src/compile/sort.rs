@@ -156,8 +156,7 @@ impl Relational for Sort {
         match (self.end, compiler.settings.batch_mode) {
             _ if self.order.is_empty() && !rows.stream.updating => Ok(self.limit(compiler, &rows)),
             (Some(end), is_batch) => {
-                let top = rows.top_n(compiler, Ranks { start: self.start, end, column: None });
-                let top = top.without_times(self.span, "the LIMIT");
+                let top = rows.top_n(compiler, Ranks { start: self.start, end, column: None }, self.span)?;
                 Ok(if is_batch { self.in_batch_mode(compiler, &ordered(top)?) } else { top })
             }
             (None, true) => {

@@ -6,12 +6,12 @@ use std::rc::Rc;
 use datafusion_common::DFSchema;
 use datafusion_common::tree_node::{Transformed, TreeNode};
 use datafusion_expr::Expr;
-use datafusion_expr::execution_props::ExecutionProps;
-use datafusion_physical_expr::{PhysicalExprRef, create_physical_expr};
+use datafusion_physical_expr::PhysicalExprRef;
 use weir_operators::window::Window;
 use weir_runtime::NodeId;
 use weir_types::{Column, SqlType, TypeKind};
 
+use super::TimeToLive;
 use super::naming::{digest, shortened};
 use crate::diagnostic::{Diagnostic, Result, Span};
 use crate::logical;
@@ -29,6 +29,8 @@ pub struct Stream {
     pub sources: BTreeSet<String>,
     /// A hash of all that decides which rows it has. What its columns hold is in their meanings.
     pub lineage: String,
+    /// A hint for the next stateful operator.
+    pub time_to_live: Option<TimeToLive>,
 }
 
 #[derive(Clone, Debug)]
@@ -107,7 +109,7 @@ impl StreamColumn {
 
 impl Stream {
     pub fn new(node: NodeId, updating: bool, sources: BTreeSet<String>, lineage: String) -> Self {
-        Self { node, columns: Vec::new(), updating, unique_keys: Vec::new(), sources, lineage }
+        Self { node, columns: Vec::new(), updating, unique_keys: Vec::new(), sources, lineage, time_to_live: None }
     }
 
     pub fn position(&self, id: &str) -> Result<usize> {
@@ -182,6 +184,5 @@ pub fn physical<'e>(
         Column::new(name, column.sql_type.clone()).to_arrow()
     };
     let schema = DFSchema::from_unqualified_fields(columns.iter().enumerate().map(field).collect(), HashMap::new())?;
-    let (properties, planning) = (ExecutionProps::new(), Default::default());
-    exprs.into_iter().map(|expr| Ok(create_physical_expr(expr, &schema, &properties, &planning)?)).collect()
+    exprs.into_iter().map(|expr| Ok(weir_functions::compile(expr, &schema)?)).collect()
 }

@@ -1,6 +1,7 @@
 //! `VALUES`, and the one row of a `SELECT` without `FROM`.
 
 use std::collections::BTreeSet;
+use std::fmt;
 use std::sync::Arc;
 
 use datafusion_expr::{Expr, LogicalPlan};
@@ -13,10 +14,24 @@ use crate::diagnostic::Result;
 use crate::execute::ValuesSource;
 use crate::logical::Relational;
 
-#[derive(Debug)]
 pub struct Values {
-    pub columns: Vec<Column>,
-    pub rows: Vec<Vec<Expr>>,
+    columns: Vec<Column>,
+    rows: Vec<Vec<Expr>>,
+    /// Stands for the rows, which may be many.
+    digest: String,
+}
+
+impl Values {
+    pub fn new(columns: Vec<Column>, rows: Vec<Vec<Expr>>) -> Self {
+        let texts: Vec<Vec<_>> = rows.iter().map(|row| row.iter().map(Expr::to_string).collect()).collect();
+        Self { columns, digest: digest(&texts), rows }
+    }
+}
+
+impl fmt::Debug for Values {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Values {} {:?}", self.digest, self.columns)
+    }
 }
 
 impl Relational for Values {
@@ -33,8 +48,7 @@ impl Relational for Values {
     }
 
     fn compile(&self, compiler: &mut Compiler, _: &[LogicalPlan]) -> Result<Stream> {
-        let texts: Vec<Vec<_>> = self.rows.iter().map(|row| row.iter().map(Expr::to_string).collect()).collect();
-        let lineage = digest(&texts);
+        let lineage = self.digest.clone();
         let identity = format!("VALUES {lineage}");
         let mut stream = Stream::new(0, false, BTreeSet::from([identity.clone()]), lineage);
         let rows = self.rows.iter().map(|row| stream.physical(row)).collect::<Result<_>>()?;

@@ -1,10 +1,12 @@
-//! The small, stateless pieces of a running job that only SQL's plans need.
+//! The small pieces of a running job that only SQL's plans need.
 
+mod batch;
 mod checks;
 mod stage;
 mod unnest;
 mod values;
 
+pub use self::batch::FinishFirst;
 pub use self::checks::{RefuseNulls, ShowWatermark};
 pub use self::stage::{ComputedColumns, EventTime};
 pub use self::unnest::{Layout, Unnest};

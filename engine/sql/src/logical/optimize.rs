@@ -7,6 +7,7 @@ use datafusion_common::DataFusionError;
 use datafusion_common::tree_node::Transformed;
 use datafusion_expr::utils::split_conjunction_owned;
 use datafusion_expr::{Expr, LogicalPlan};
+use datafusion_optimizer::eliminate_outer_join::EliminateOuterJoin;
 use datafusion_optimizer::optimize_projections::OptimizeProjections;
 use datafusion_optimizer::push_down_filter::PushDownFilter;
 use datafusion_optimizer::{ApplyOrder, Optimizer, OptimizerConfig, OptimizerContext, OptimizerRule};
@@ -44,6 +45,7 @@ impl OptimizerRule for PushFilters {
             conditions.splice(0..0, split_conjunction_owned(inner.predicate));
             input = Arc::unwrap_or_clone(inner.input);
         }
+        let input = as_step(&input).and_then(|step| step.with_conditions(&mut conditions)).unwrap_or(input);
         let passes = |condition: &Expr| {
             let Some(step) = as_step(&input) else { return ids_in(condition).next().is_some() };
             let [only] = &step.inputs[..] else { return false };
@@ -59,7 +61,11 @@ impl OptimizerRule for PushFilters {
         let below = match as_step(&input) {
             Some(_) if pushed.is_empty() => input,
             Some(step) => input.with_new_exprs(Vec::new(), vec![filter(step.inputs[0].clone(), pushed)])?,
-            None => PushDownFilter::new().rewrite(filter(input, pushed), config)?.data,
+            None => {
+                // A condition that no padded row meets makes an outer join an inner one.
+                let narrowed = EliminateOuterJoin::new().rewrite(filter(input, pushed), config)?.data;
+                PushDownFilter::new().rewrite(narrowed, config)?.data
+            }
         };
         Ok(Transformed::yes(filter(below, kept)))
     }

@@ -21,7 +21,7 @@ impl Session<'_> {
 
     pub(super) fn create_table(&mut self, creation: &Creation, definition: &TableDefinition) -> Result<()> {
         let Some(name) = self.free_name(creation)? else { return Ok(()) };
-        let TableDefinition { elements, comment, partition_keys, options, like, query } = definition;
+        let TableDefinition { elements, comment, partition_keys, options, like, query, column_order } = definition;
         if let Some(column) = elements.columns.iter().find(|column| column.place.is_some()) {
             return Err(Diagnostic::new(column.name.span, "FIRST and AFTER belong in ALTER TABLE"));
         }
@@ -36,7 +36,7 @@ impl Session<'_> {
             table = merged(&base, table, like)?;
         }
         if let Some(query) = query {
-            self.fill_from(&mut table, query, &creation.path)?;
+            self.fill_from(&mut table, query, column_order, &creation.path)?;
         }
         self.check_table(&table, &creation.path)?;
         self.catalog.objects.insert((name, creation.temporary), Object::Table(Rc::new(table)));
@@ -50,10 +50,25 @@ impl Session<'_> {
         self.binder().table_schema(table).map(drop)
     }
 
-    /// `CREATE TABLE AS`: the query's columns follow the declared ones, of which one may give a query's column another type.
-    fn fill_from(&mut self, table: &mut Table, query: &Query, path: &Path) -> Result<()> {
+    /// `CREATE TABLE AS`. The query's columns come last, each in its declared type if it has one.
+    fn fill_from(&mut self, table: &mut Table, query: &Query, order: &[Name], path: &Path) -> Result<()> {
         let mut binder = self.binder();
-        let relation = binder.query(query)?;
+        let mut relation = binder.query(query)?;
+        if let Some(first) = order.first() {
+            let mut rest = std::mem::take(&mut relation.fields);
+            for name in order {
+                let names = || rest.iter().map(|field| field.name.as_str());
+                let at = names().position(|own| own == name.text);
+                let at = at.ok_or_else(|| Diagnostic::unknown(name.span, "column", &name.text, names()))?;
+                relation.fields.push(rest.remove(at));
+            }
+            if let Some(field) = rest.first() {
+                return Err(Diagnostic::new(
+                    first.span,
+                    format!("this list lacks the query's column `{}`", field.name),
+                ));
+            }
+        }
         let (mut columns, mut values) = (Vec::new(), Vec::new());
         for (position, field) in relation.fields.iter().enumerate() {
             let name = Name { text: field.name.clone(), span: query.column_span(position, relation.fields.len()) };
@@ -75,7 +90,7 @@ impl Session<'_> {
             table.elements.columns.iter().filter(|column| matches!(column.source, ColumnSource::Physical(_)));
         values.splice(0..0, unfilled.map(|column| (weir_functions::literal::null(), column.name.span)));
         table.elements.columns.extend(columns);
-        let outputs = vec![binder.write(relation, values, table, path, &[])?];
+        let outputs = vec![binder.write(relation, values, table, path, &[], false)?];
         let job = Job { outputs, unbounded_table: binder.unbounded_table, settings: self.settings.clone() };
         self.submit(job, path.span())
     }
@@ -86,8 +101,12 @@ impl Session<'_> {
         ViewDefinition { columns, query }: &ViewDefinition,
     ) -> Result<()> {
         let Some(name) = self.free_name(creation)? else { return Ok(()) };
-        let view = View { columns: columns.clone(), query: Rc::clone(query), database: self.catalog.current.clone() };
-        self.binder().view(&view)?;
+        let database = self.catalog.current.clone();
+        let unnamed = View { columns: Vec::new(), query: Rc::clone(query), selected: None, database };
+        let relation = self.binder().view(&unnamed)?;
+        let selected = Some(relation.fields.iter().map(|field| field.name.clone()).collect());
+        relation.named(&[], columns)?;
+        let view = View { columns: columns.clone(), selected, ..unnamed };
         self.catalog.objects.insert((name, creation.temporary), Object::View(Rc::new(view)));
         Ok(())
     }

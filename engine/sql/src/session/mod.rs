@@ -8,18 +8,22 @@ mod settings;
 mod show;
 
 use std::collections::{BTreeSet, HashMap};
+use std::time::Duration;
 
 use weir_core::config::{Config, Settings};
 
 use crate::bind::{Binder, Relation, Shared};
 use crate::catalog::Catalog;
 use crate::compile::{self, Output, Target};
-use crate::diagnostic::{At, Diagnostic, Result, Span};
+use crate::diagnostic::{At, Diagnostic, Lines, Result, Span};
 use crate::syntax::ast::{Statement, StatementKind, Work};
 use crate::{Plan, PlanOptions};
 
+/// An interval that no job outlives.
+const NO_CHECKPOINTS: Duration = Duration::from_secs(100 * 365 * 86_400);
+
 pub struct Session<'a> {
-    text: &'a str,
+    lines: &'a Lines,
     options: &'a PlanOptions,
     config: Config,
     /// Those of `config`.
@@ -38,12 +42,12 @@ struct Job {
 }
 
 impl<'a> Session<'a> {
-    pub fn new(text: &'a str, options: &'a PlanOptions) -> Result<Self> {
+    pub fn new(lines: &'a Lines, options: &'a PlanOptions) -> Result<Self> {
         let config = options.config.clone();
         let (settings, unneeded_keys) =
             (config.settings().at(Span::empty())?, config.unneeded().map(str::to_owned).collect());
         Ok(Self {
-            text,
+            lines,
             options,
             config,
             settings,
@@ -92,7 +96,7 @@ impl<'a> Session<'a> {
             }
             jobs.push(graph);
         }
-        Ok(Plan { jobs, unneeded_keys: self.unneeded_keys.into_iter().collect() })
+        Ok(Plan { jobs, unneeded_keys: self.unneeded_keys.into_iter().chain(self.shared.unneeded_hints).collect() })
     }
 
     fn binder(&mut self) -> Binder<'_> {
@@ -106,7 +110,20 @@ impl<'a> Session<'a> {
             Work::Query(query) => vec![result_output(binder.query(query)?, results, span)?],
             Work::Inserts(inserts) => inserts.iter().map(|insert| binder.insert(insert)).collect::<Result<_>>()?,
         };
-        Ok(Job { outputs, unbounded_table: binder.unbounded_table, settings: self.settings.clone() })
+        let (unbounded_table, mut settings) = (binder.unbounded_table, self.settings.clone());
+        if let Work::Inserts(inserts) = work
+            && let Some((insert, own)) = inserts.iter().zip(&outputs).find(|(insert, _)| insert.overwrite)
+        {
+            if outputs.iter().filter(|output| output.target.identity() == own.target.identity()).count() > 1 {
+                return Err(Diagnostic::new(
+                    insert.table.span(),
+                    "a table that is overwritten takes no other INSERT in its set",
+                ));
+            }
+            // Each checkpoint commits, and readers are to see the old rows until the job has succeeded.
+            settings.checkpoints.interval = NO_CHECKPOINTS;
+        }
+        Ok(Job { outputs, settings, unbounded_table })
     }
 
     fn results(&self, span: Span) -> Result<Target> {

@@ -10,8 +10,9 @@ use crate::syntax::ast::{Name, Property};
 const PROCESS_KEYS: &[&str] =
     &["execution.checkpointing.dir", "taskmanager.", "jobmanager.", "rest.", "heartbeat.", "io.tmp.dirs"];
 
-/// The one key that is read as each statement is bound, rather than by its job.
-const TIME_ZONE: &str = "table.local-time-zone";
+/// The keys that are read as each statement is bound, rather than by its job.
+const STATEMENT_KEYS: &[&str] =
+    &["table.local-time-zone", "table.exec.sink.not-null-enforcer", "table.exec.source.cdc-events-duplicate"];
 
 impl Session<'_> {
     pub(super) fn set(&mut self, Property { key, value }: &Property) -> Result<()> {
@@ -45,7 +46,7 @@ impl Session<'_> {
                 return Err(Diagnostic::new(span, format!("this value of `{name}` contradicts the FlinkJob's spec"))
                     .hint("set it in the spec alone"));
             }
-            if is_endless && name != TIME_ZONE {
+            if is_endless && !STATEMENT_KEYS.contains(&name) {
                 let message = format!(
                     "`{name}` cannot change after a statement that never ends, whose job all later INSERTs join"
                 );

@@ -10,7 +10,7 @@ use weir_types::TypeKind;
 use super::{Job, Session, result_output};
 use crate::catalog::{Object, Table};
 use crate::compile::{self, Compiled, Target, is_processing_time};
-use crate::diagnostic::{At, Diagnostic, Result, Span, excerpt, is_secret, mask_secrets};
+use crate::diagnostic::{At, Diagnostic, Result, Span, is_secret, mask_secrets};
 use crate::syntax::ast::{ColumnDefinition, ColumnSource, Listing, Name, NamePattern, ObjectKind, Path, Show, Work};
 
 impl Session<'_> {
@@ -94,7 +94,7 @@ impl Session<'_> {
                 Some(format!("{}{attribute}", sql_type.kind)),
                 key.map(|key| format!("PRI({})", listed(key, ""))),
                 declared.and_then(|column| self.extras(column)),
-                watermark.map(|watermark| excerpt(self.text, watermark.expr.span)),
+                watermark.map(|watermark| self.lines.excerpt(watermark.expr.span)),
                 declared.and_then(|column| column.comment.clone()),
             ])?;
             row.insert(2, literal::boolean(sql_type.nullable));
@@ -109,7 +109,7 @@ impl Session<'_> {
     fn extras(&self, column: &ColumnDefinition) -> Option<String> {
         match &column.source {
             ColumnSource::Physical(_) => None,
-            ColumnSource::Computed(expr) => Some(format!("AS {}", excerpt(self.text, expr.span))),
+            ColumnSource::Computed(expr) => Some(format!("AS {}", self.lines.excerpt(expr.span))),
             ColumnSource::Metadata { key, is_virtual, .. } => {
                 let key = key.as_ref().map(|key| format!(" FROM {}", quoted(&key.text, "'"))).unwrap_or_default();
                 Some(format!("METADATA{key}{}", if *is_virtual { " VIRTUAL" } else { "" }))
@@ -139,7 +139,7 @@ impl Session<'_> {
             format!(
                 "WATERMARK FOR {} AS {}",
                 quoted(&watermark.column.text, "`"),
-                excerpt(self.text, watermark.expr.span)
+                self.lines.excerpt(watermark.expr.span)
             )
         }));
         elements.extend(

@@ -60,7 +60,10 @@ impl Reader<'_, '_> {
 
     fn table_definition(&mut self) -> Result<TableDefinition> {
         let mut table = TableDefinition::default();
-        if self.at(&Token::LParen) {
+        let start = self.here();
+        if self.at(&Token::LParen) && matches!(self.peek(2), Token::Comma | Token::RParen) {
+            table.column_order = self.list_in_parens(Self::name)?;
+        } else if self.at(&Token::LParen) {
             self.list_in_parens(|reader| reader.table_element(&mut table.elements))?;
         }
         table.comment = self.comment()?;
@@ -71,6 +74,9 @@ impl Reader<'_, '_> {
         table.like = self.clause("LIKE", Self::like)?;
         if table.like.is_none() {
             table.query = self.clause("AS", Self::query)?;
+        }
+        if table.query.is_none() && !table.column_order.is_empty() {
+            return Err(Diagnostic::new(start, "these columns have no types"));
         }
         Ok(table)
     }

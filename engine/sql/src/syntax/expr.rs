@@ -62,7 +62,11 @@ fn unescaped(text: &str, escape: &str) -> Option<String> {
     while let Some((plain, after)) = rest.split_once(escape) {
         units.extend(plain.encode_utf16());
         let is_doubled = after.starts_with(escape);
-        units.push(if is_doubled { u16::try_from(escape).ok()? } else { u16::from_str_radix(after.get(..4)?, 16).ok()? });
+        units.push(if is_doubled {
+            u16::try_from(escape).ok()?
+        } else {
+            u16::from_str_radix(after.get(..4)?, 16).ok()?
+        });
         rest = &after[if is_doubled { escape.len_utf8() } else { 4 }..];
     }
     String::from_utf16(&units).ok().map(|start| start + rest)
@@ -123,7 +127,8 @@ impl Reader<'_, '_> {
                 self.parser.advance_token();
                 self.parser.advance_token();
                 let escape = self.string()?;
-                let malformed = || Diagnostic::new(escape.span, "each escape must be followed by four hexadecimal digits");
+                let malformed =
+                    || Diagnostic::new(escape.span, "each escape must be followed by four hexadecimal digits");
                 (Literal::String(unescaped(&text, &escape.text).ok_or_else(malformed)?), 0)
             }
             (

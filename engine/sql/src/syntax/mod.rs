@@ -12,6 +12,7 @@ mod expr;
 mod pattern;
 mod query;
 mod reader;
+mod respell;
 mod statement;
 mod tokens;
 mod types;
@@ -20,16 +21,16 @@ use sqlparser::parser::Parser;
 
 use self::dialect::Flink;
 use self::reader::Reader;
-use crate::diagnostic::Result;
+use crate::diagnostic::{Lines, Result};
 
 /// How deep parentheses and types may nest.
 const MAX_NESTING: usize = 100;
 
-pub fn parse(text: &str) -> Result<Vec<ast::Statement>> {
+pub fn parse(text: &str, lines: &Lines) -> Result<Vec<ast::Statement>> {
     let (tokens, hints) = tokens::tokenize(text)?;
     let dialect = Flink::new(hints);
     let mut parser = new_parser(&dialect, tokens);
-    let statements = Reader { parser: &mut parser, dialect: &dialect }.script(text)?;
+    let statements = Reader { parser: &mut parser, dialect: &dialect }.script(lines)?;
     dialect.refuse_unused_hints()?;
     Ok(statements)
 }

@@ -25,10 +25,7 @@ impl Reader<'_, '_> {
         let after_match = self.clause("AFTER MATCH SKIP", Self::after_match)?;
         self.expect_words("PATTERN")?;
         self.expect(&Token::LParen)?;
-        let mut pattern = vec![self.pattern_term()?];
-        while !self.eat(&Token::RParen) {
-            pattern.push(self.pattern_term()?);
-        }
+        let pattern = self.pattern_terms()?;
         let within = self.clause("WITHIN", Self::expr)?;
         self.refuse_any(&["SUBSET"])?;
         self.expect_words("DEFINE")?;
@@ -53,9 +50,26 @@ impl Reader<'_, '_> {
         self.name().map(if first { AfterMatch::ToFirst } else { AfterMatch::ToLast })
     }
 
+    /// Up to the pattern's last parenthesis. Inner ones mean nothing, since a group takes no quantifier.
+    fn pattern_terms(&mut self) -> Result<Vec<PatternTerm>> {
+        let (mut terms, mut depth) = (Vec::new(), 1);
+        while depth > 0 {
+            while self.eat(&Token::LParen) {
+                depth += 1;
+            }
+            terms.push(self.pattern_term()?);
+            while depth > 0 && self.eat(&Token::RParen) {
+                depth -= 1;
+                if matches!(self.peek(0), Token::Mul | Token::Plus | Token::LBrace | Token::Placeholder(_)) {
+                    return Err(Diagnostic::unsupported(self.here(), "a quantifier on a group in a pattern"));
+                }
+            }
+        }
+        Ok(terms)
+    }
+
     fn pattern_term(&mut self) -> Result<PatternTerm> {
         let refused = match self.peek(0) {
-            Token::LParen => Some("a group"),
             Token::Pipe => Some("an alternative"),
             Token::Caret => Some("an anchor"),
             Token::LBrace => Some("an exclusion"),

@@ -4,7 +4,9 @@ use sqlparser::tokenizer::Token;
 
 use super::ast::*;
 use super::reader::{Reader, is_word};
-use crate::diagnostic::{Diagnostic, Result, excerpt};
+use crate::diagnostic::{Diagnostic, Lines, Result};
+
+const MAX_STATEMENTS: usize = 10_000;
 
 const STARTS: &[&str] = &[
     "ALTER", "BEGIN", "CREATE", "DESCRIBE", "DROP", "EXECUTE", "EXPLAIN", "INSERT", "RESET", "SELECT", "SET", "SHOW",
@@ -31,7 +33,7 @@ const UNSUPPORTED: &[&str] = &[
 ];
 
 impl Reader<'_, '_> {
-    pub fn script(&mut self, text: &str) -> Result<Vec<Statement>> {
+    pub fn script(&mut self, lines: &Lines) -> Result<Vec<Statement>> {
         let mut statements = Vec::new();
         loop {
             while self.eat(&Token::SemiColon) {}
@@ -39,7 +41,10 @@ impl Reader<'_, '_> {
                 return Ok(statements);
             }
             let span = self.here();
-            statements.push(Statement { kind: self.statement(text).map_err(|error| error.or_at(span))?, span });
+            if statements.len() == MAX_STATEMENTS {
+                return Err(Diagnostic::new(span, format!("the script has more than {MAX_STATEMENTS} statements")));
+            }
+            statements.push(Statement { kind: self.statement(lines).map_err(|error| error.or_at(span))?, span });
             if !self.at_end() {
                 return Err(self.expected("the end of the statement").hint("is a comma, a keyword or `;` missing?"));
             }
@@ -50,7 +55,7 @@ impl Reader<'_, '_> {
         matches!(self.peek(0), Token::SemiColon | Token::EOF)
     }
 
-    fn statement(&mut self, text: &str) -> Result<StatementKind> {
+    fn statement(&mut self, lines: &Lines) -> Result<StatementKind> {
         self.refuse_any(UNSUPPORTED)?;
         let word = self.peek_word().unwrap_or_default();
         if self.at(&Token::LParen)
@@ -62,12 +67,12 @@ impl Reader<'_, '_> {
         Ok(match self.word("a statement")?.as_str() {
             "SET" if self.at_end() => StatementKind::Show(Show::Settings),
             "SET" => {
-                let key = self.setting_text(text, &Token::Eq)?;
+                let key = self.setting_text(lines, &Token::Eq)?;
                 self.expect(&Token::Eq)?;
-                StatementKind::Set(Property { key, value: self.setting_text(text, &Token::SemiColon)? })
+                StatementKind::Set(Property { key, value: self.setting_text(lines, &Token::SemiColon)? })
             }
             "RESET" if self.at_end() => StatementKind::Reset(None),
-            "RESET" => StatementKind::Reset(Some(self.setting_text(text, &Token::SemiColon)?)),
+            "RESET" => StatementKind::Reset(Some(self.setting_text(lines, &Token::SemiColon)?)),
             "CREATE" => self.create()?,
             "ALTER" => self.alter()?,
             "DROP" => self.drop()?,
@@ -91,7 +96,7 @@ impl Reader<'_, '_> {
     }
 
     /// A string or, in the SQL client's older spelling, the line's text up to `end`.
-    fn setting_text(&mut self, text: &str, end: &Token) -> Result<Name> {
+    fn setting_text(&mut self, lines: &Lines, end: &Token) -> Result<Name> {
         if matches!(self.peek(0), Token::SingleQuotedString(_)) || self.at_end() || self.at(end) {
             return self.string();
         }
@@ -100,7 +105,7 @@ impl Reader<'_, '_> {
             self.parser.advance_token();
         }
         let span = self.since(start);
-        Ok(Name { text: excerpt(text, span), span })
+        Ok(Name { text: lines.excerpt(span), span })
     }
 
     fn work(&mut self) -> Result<Work> {
@@ -126,8 +131,8 @@ impl Reader<'_, '_> {
     }
 
     fn insert(&mut self) -> Result<Insert> {
-        self.refuse_any(&["INSERT OVERWRITE"])?;
-        self.expect_words("INSERT INTO")?;
+        self.expect_words("INSERT")?;
+        let overwrite = self.expect_any(&[("INTO", false), ("OVERWRITE", true)])?;
         if matches!(self.peek(1), Token::Word(_)) {
             self.eat_words("TABLE");
         }
@@ -149,6 +154,7 @@ impl Reader<'_, '_> {
         let action = self.clause("ON CONFLICT DO", |reader| reader.expect_any(&actions))?;
         Ok(Insert {
             table,
+            overwrite,
             hints,
             partition,
             columns,

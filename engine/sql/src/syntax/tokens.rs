@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use sqlparser::tokenizer::{Location, Span, Token, TokenWithSpan, Tokenizer, Whitespace};
 
 use super::ast::Hint;
-use super::reader::{Reader, is_word};
+use super::reader::Reader;
+use super::respell::respell;
 use super::{Flink, MAX_NESTING, new_parser};
 use crate::diagnostic::{Diagnostic, Result};
 
@@ -14,8 +15,7 @@ pub type Hints = BTreeMap<Location, Vec<Hint>>;
 
 pub fn tokenize(text: &str) -> Result<(Vec<TokenWithSpan>, Hints)> {
     let (mut tokens, mut hints) = (Vec::<TokenWithSpan>::new(), Hints::new());
-    // For each open parenthesis, whether it is that of a MATCH_RECOGNIZE.
-    let mut open = Vec::new();
+    let mut depth = 0_usize;
     for TokenWithSpan { token, span } in raw_tokens(text, Location::new(1, 1))? {
         let made = |token| TokenWithSpan::new(token, span);
         match token {
@@ -26,25 +26,12 @@ pub fn tokenize(text: &str) -> Result<(Vec<TokenWithSpan>, Hints)> {
             Token::Whitespace(_) => {}
             // The end of `ARRAY<ARRAY<INT>>`.
             Token::ShiftRight => tokens.extend([made(Token::Gt), made(Token::Gt)]),
-            Token::LParen if open.len() == MAX_NESTING => {
-                return Err(Diagnostic::new(span, format!("parentheses are nested more than {MAX_NESTING} deep")));
-            }
-            // sqlparser has no hook for a clause after a table, but reads UNPIVOT in the same places. So
-            // the clause goes to the hook for expressions as `UNPIVOT (MATCH_RECOGNIZE (...) FOR x IN (x))`.
-            Token::LParen => {
-                let clause = tokens.pop_if(|last| is_word(&last.token, "MATCH_RECOGNIZE"));
-                open.push(clause.is_some());
-                if let Some(clause) = clause {
-                    tokens.extend([made(Token::make_keyword("UNPIVOT")), made(Token::LParen), clause]);
+            Token::LParen | Token::RParen => {
+                depth = if token == Token::LParen { depth + 1 } else { depth.saturating_sub(1) };
+                if depth > MAX_NESTING {
+                    return Err(Diagnostic::new(span, format!("parentheses are nested more than {MAX_NESTING} deep")));
                 }
                 tokens.push(made(token));
-            }
-            Token::RParen => {
-                tokens.push(made(token));
-                if open.pop() == Some(true) {
-                    let [r#for, x, r#in] = ["FOR", "x", "IN"].map(Token::make_keyword);
-                    tokens.extend([r#for, x.clone(), r#in, Token::LParen, x, Token::RParen, Token::RParen].map(made));
-                }
             }
             Token::DoubleQuotedString(_) => {
                 return Err(Diagnostic::new(span, "double quotes have no meaning in Flink SQL")
@@ -55,7 +42,7 @@ pub fn tokenize(text: &str) -> Result<(Vec<TokenWithSpan>, Hints)> {
     }
     let end = tokens.last().map_or(Location::new(1, 1), |token| token.span.end);
     tokens.push(TokenWithSpan::new(Token::EOF, Span::new(end, end)));
-    Ok((tokens, hints))
+    Ok((respell(&tokens), hints))
 }
 
 /// The tokens of a text that starts at `origin` in the script.
@@ -80,10 +67,12 @@ fn parse_hints(text: &str, comment: Span) -> Result<Vec<Hint>> {
     while !reader.at(&Token::EOF) {
         let mut name = reader.name()?;
         name.text.make_ascii_uppercase();
-        if !["OPTIONS", "STATE_TTL"].contains(&name.text.as_str()) {
-            return Err(Diagnostic::unsupported(name.span, format!("the hint `{}`", name.text)).hint("remove it"));
-        }
-        hints.push(Hint { name, properties: reader.properties()? });
+        let properties = match name.text.as_str() {
+            "OPTIONS" | "STATE_TTL" => reader.properties()?,
+            tuning if Hint::TUNING.contains(&tuning) => reader.list_in_parens(Reader::path).map(|_| Vec::new())?,
+            other => return Err(Diagnostic::unsupported(name.span, format!("the hint `{other}`")).hint("remove it")),
+        };
+        hints.push(Hint { name, properties });
         reader.eat(&Token::Comma);
     }
     Ok(hints)

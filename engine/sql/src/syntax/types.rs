@@ -99,7 +99,10 @@ impl Reader<'_, '_> {
                 "YEAR" | "MONTH" => TypeKind::IntervalYearMonth,
                 "DAY" | "HOUR" | "MINUTE" | "SECOND" => TypeKind::IntervalDayTime,
                 _ => {
-                    return Err(Diagnostic::new(self.since(span), "an interval's unit must be one from YEAR to SECOND"));
+                    return Err(Diagnostic::new(
+                        self.since(span),
+                        "an interval's unit must be one from YEAR to SECOND",
+                    ));
                 }
             },
             "ARRAY" => TypeKind::Array(self.type_argument(&Token::Lt, depth, true)?),

@@ -70,6 +70,8 @@ pub struct TableDefinition {
     pub options: Vec<Property>,
     pub like: Option<Like>,
     pub query: Option<Query>,
+    /// In place of elements, the query's columns in another order.
+    pub column_order: Vec<Name>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -171,6 +173,7 @@ pub struct NamePattern {
 #[derive(Debug)]
 pub struct Insert {
     pub table: Path,
+    pub overwrite: bool,
     pub hints: Vec<Hint>,
     pub partition: Vec<(Name, Expr)>,
     pub columns: Vec<Name>,
