@@ -21,9 +21,9 @@ pub(crate) use self::changes::{Changes, push_in_pieces};
 pub(crate) use self::groups::Groups;
 pub use self::sort_key::SortKey;
 pub(crate) use self::sort_key::encode_sort_keys;
-pub(crate) use self::sorted_rows::{SortedRows, Span, Ties};
+pub(crate) use self::sorted_rows::{SortedRows, Span};
 pub use self::time_buffer::Clock;
-pub(crate) use self::time_buffer::{InTimeOrder, Released, TimeOrdered, timers_state};
+pub(crate) use self::time_buffer::{InTimeOrder, Released, TimeOrdered, timers_state, waiting_name};
 pub(crate) use self::timed_rows::TimedRows;
 
 /// An input, divided by key and ordered. It must come by `Partitioning::ByKey(partition)`, and with
@@ -51,11 +51,6 @@ impl OrderedInput {
         let (types, partition, order) = (types.join(", "), &self.partition, order.join(", "));
         let schema = format!("{holds} of {changes} ({types}), key {partition:?}, order [{order}]");
         StateDescriptor { name: name.to_owned(), schema, needs_history: self.retracts }
-    }
-
-    /// Arrival cannot order rows that are retracted by their content.
-    pub(crate) fn ties(&self) -> Ties {
-        if self.retracts { Ties::ByContent } else { Ties::EarlierFirst }
     }
 }
 

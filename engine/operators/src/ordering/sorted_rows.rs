@@ -1,7 +1,7 @@
-//! One key's rows, in the order of their sort keys.
+//! One key's rows, in the order of their sort keys and then of their arrival.
 //!
 //! The bytes are only appended to, so a [`Span`] can be read after its row has left, until the next
-//! [`SortedRows::compact`]. The order is kept in pages, so that a change moves a bounded number of spans.
+//! [`SortedRows::compact`]. An order is kept in pages, so that a change moves a bounded number of spans.
 
 use std::cmp::Ordering;
 
@@ -10,13 +10,8 @@ use weir_state::{Malformed, varint};
 
 const PAGE: usize = 512;
 
-/// The order of rows with equal sort keys.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Ties {
-    EarlierFirst,
-    LaterFirst,
-    ByContent,
-}
+/// The most rows of one sort key that a retraction looks through, before rows are indexed by content.
+const MOST_TIES_SCANNED: usize = 32;
 
 /// Where a sort key is, with its row behind it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,15 +19,74 @@ pub(crate) struct Span {
     start: usize,
     key_len: u32,
     len: u32,
+    /// Orders the rows of one sort key.
+    turn: i64,
+}
+
+impl Span {
+    #[inline]
+    fn key(self, bytes: &[u8]) -> &[u8] {
+        &bytes[self.start..][..self.key_len as usize]
+    }
+
+    #[inline]
+    fn row(self, bytes: &[u8]) -> &[u8] {
+        &bytes[self.start..][self.key_len as usize..self.len as usize]
+    }
+}
+
+/// Spans in some order. No page is empty.
+#[derive(Default)]
+struct Pages(Vec<Vec<Span>>);
+
+/// A page, and a position in it.
+type Place = (usize, usize);
+
+impl Pages {
+    /// The place of the first span for which `is_before` is false.
+    #[inline]
+    fn place(&self, is_before: impl Fn(Span) -> bool) -> Place {
+        let Some((_, full)) = self.0.split_last() else { return (0, 0) };
+        let page = full.partition_point(|page| is_before(page[page.len() - 1]));
+        (page, self.0[page].partition_point(|span| is_before(*span)))
+    }
+
+    fn end(&self) -> Place {
+        self.0.last().map_or((0, 0), |spans| (self.0.len() - 1, spans.len()))
+    }
+
+    fn starting_at(&self, (page, position): Place) -> impl Iterator<Item = Span> {
+        self.0[page..].iter().flatten().copied().skip(position)
+    }
+
+    #[inline]
+    fn insert(&mut self, (page, position): Place, span: Span) {
+        let Some(spans) = self.0.get_mut(page) else { return self.0 = vec![vec![span]] };
+        spans.insert(position, span);
+        if spans.len() > PAGE {
+            let upper = spans.split_off(PAGE / 2);
+            self.0.insert(page + 1, upper);
+        }
+    }
+
+    fn remove(&mut self, (page, position): Place) -> Span {
+        let span = self.0[page].remove(position);
+        if self.0[page].is_empty() {
+            self.0.remove(page);
+        }
+        span
+    }
 }
 
 #[derive(Default)]
 pub(crate) struct SortedRows {
     bytes: Vec<u8>,
-    /// None is empty.
-    pages: Vec<Vec<Span>>,
+    by_key: Pages,
+    /// The same spans by row and turn, or none until a retraction needs them.
+    by_row: Pages,
     len: usize,
     dead_bytes: usize,
+    arrivals: i64,
 }
 
 impl SortedRows {
@@ -45,88 +99,95 @@ impl SortedRows {
     }
 
     pub fn spans(&self) -> impl Iterator<Item = Span> {
-        self.pages.iter().flatten().copied()
+        self.by_key.0.iter().flatten().copied()
     }
 
     pub fn last_key(&self) -> Option<&[u8]> {
-        self.pages.last()?.last().map(|span| self.key(*span))
+        self.by_key.0.last()?.last().map(|span| self.key(*span))
     }
 
     #[inline]
     pub fn key(&self, span: Span) -> &[u8] {
-        &self.bytes[span.start..][..span.key_len as usize]
+        span.key(&self.bytes)
     }
 
     #[inline]
     pub fn row(&self, span: Span) -> &[u8] {
-        &self.bytes[span.start..][span.key_len as usize..span.len as usize]
+        span.row(&self.bytes)
     }
 
     /// Orders two rows, of which either may have left.
-    pub fn compare(&self, left: Span, right: Span, ties: Ties) -> Ordering {
-        if left == right {
-            return Ordering::Equal;
-        }
-        self.key(left).cmp(self.key(right)).then_with(|| match ties {
-            Ties::EarlierFirst => left.start.cmp(&right.start),
-            Ties::LaterFirst => right.start.cmp(&left.start),
-            Ties::ByContent => self.row(left).cmp(self.row(right)),
-        })
-    }
-
-    /// The page and the position in it of the first row that is not before the one given.
-    fn place(&self, key: &[u8], row: &[u8], ties: Ties) -> (usize, usize) {
-        let is_before = |span: &Span| match (self.key(*span).cmp(key), ties) {
-            (Ordering::Equal, Ties::ByContent) => self.row(*span) < row,
-            (Ordering::Equal, _) => ties == Ties::EarlierFirst,
-            (order, _) => order.is_lt(),
-        };
-        let Some((_, full)) = self.pages.split_last() else { return (0, 0) };
-        let page = full.partition_point(|page| page.last().is_some_and(is_before));
-        (page, self.pages[page].partition_point(is_before))
+    pub fn compare(&self, left: Span, right: Span) -> Ordering {
+        (self.key(left), left.turn).cmp(&(self.key(right), right.turn))
     }
 
     pub fn reserve(&mut self, bytes: usize) {
         self.bytes.reserve(bytes);
     }
 
-    pub fn insert(&mut self, key: &[u8], row: &[u8], ties: Ties) {
-        self.insert_at(self.place(key, row, ties), key, row);
-    }
-
-    fn insert_at(&mut self, (page, position): (usize, usize), key: &[u8], row: &[u8]) {
-        let span = Span { start: self.bytes.len(), key_len: key.len() as u32, len: (key.len() + row.len()) as u32 };
+    #[inline]
+    fn store(&mut self, key: &[u8], row: &[u8], wins_ties: bool) -> Span {
+        let (start, len) = (self.bytes.len(), (key.len() + row.len()) as u32);
         self.bytes.extend_from_slice(key);
         self.bytes.extend_from_slice(row);
         self.len += 1;
-        let Some(spans) = self.pages.get_mut(page) else { return self.pages = vec![vec![span]] };
-        spans.insert(position, span);
-        if spans.len() > PAGE {
-            let upper = spans.split_off(PAGE / 2);
-            self.pages.insert(page + 1, upper);
+        self.arrivals += 1;
+        Span { start, key_len: key.len() as u32, len, turn: if wins_ties { -self.arrivals } else { self.arrivals } }
+    }
+
+    fn place_by_key(&self, key: &[u8], turn: i64) -> Place {
+        self.by_key.place(|other| (self.key(other), other.turn) < (key, turn))
+    }
+
+    fn place_by_row(&self, row: &[u8], turn: i64) -> Place {
+        self.by_row.place(|other| (self.row(other), other.turn) < (row, turn))
+    }
+
+    /// With `wins_ties`, the row goes ahead of those with an equal key, rather than behind them.
+    pub fn insert(&mut self, key: &[u8], row: &[u8], wins_ties: bool) {
+        let span = self.store(key, row, wins_ties);
+        self.by_key.insert(self.place_by_key(key, span.turn), span);
+        if !self.by_row.0.is_empty() {
+            self.by_row.insert(self.place_by_row(row, span.turn), span);
         }
     }
 
-    /// Removes one copy of a row that was inserted [`Ties::ByContent`], if there is one.
+    /// Removes the first copy of a row, if there is one.
     pub fn remove(&mut self, key: &[u8], row: &[u8]) {
-        let (page, position) = self.place(key, row, Ties::ByContent);
-        if self.pages.get(page).and_then(|spans| spans.get(position)).is_some_and(|span| self.row(*span) == row) {
-            self.remove_at(page, position);
+        if let Some(span) = self.find(key, row) {
+            self.remove_at(self.place_by_key(self.key(span), span.turn));
         }
     }
 
-    fn remove_at(&mut self, page: usize, position: usize) {
-        self.dead_bytes += self.pages[page].remove(position).len as usize;
-        self.len -= 1;
-        if self.pages[page].is_empty() {
-            self.pages.remove(page);
+    fn find(&mut self, key: &[u8], row: &[u8]) -> Option<Span> {
+        if self.by_row.0.is_empty() {
+            let ties =
+                self.by_key.starting_at(self.place_by_key(key, i64::MIN)).take_while(|span| self.key(*span) == key);
+            let (nth, span) =
+                ties.enumerate().find(|(nth, span)| *nth == MOST_TIES_SCANNED || self.row(*span) == row)?;
+            if nth < MOST_TIES_SCANNED {
+                return Some(span);
+            }
+            let mut spans: Vec<_> = self.spans().collect();
+            spans.sort_unstable_by_key(|span| (self.row(*span), span.turn));
+            self.by_row = Pages(spans.chunks(PAGE / 2).map(<[Span]>::to_vec).collect());
         }
+        self.by_row.starting_at(self.place_by_row(row, i64::MIN)).next().filter(|span| self.row(*span) == row)
+    }
+
+    fn remove_at(&mut self, place: Place) {
+        let span = self.by_key.remove(place);
+        if !self.by_row.0.is_empty() {
+            self.by_row.remove(self.place_by_row(self.row(span), span.turn));
+        }
+        self.dead_bytes += span.len as usize;
+        self.len -= 1;
     }
 
     pub fn truncate(&mut self, len: usize) {
         while self.len > len {
-            let page = self.pages.len() - 1;
-            self.remove_at(page, self.pages[page].len() - 1);
+            let (page, end) = self.by_key.end();
+            self.remove_at((page, end - 1));
         }
     }
 
@@ -136,11 +197,11 @@ impl SortedRows {
             return;
         }
         let mut live = Vec::with_capacity(self.bytes.len() - std::mem::take(&mut self.dead_bytes));
-        for span in self.pages.iter_mut().flatten() {
+        for span in self.by_key.0.iter_mut().flatten() {
             let start = std::mem::replace(&mut span.start, live.len());
             live.extend_from_slice(&self.bytes[start..][..span.len as usize]);
         }
-        self.bytes = live;
+        (self.bytes, self.by_row) = (live, Pages::default());
     }
 }
 
@@ -156,14 +217,16 @@ impl Value for SortedRows {
         let mut rows = Self::default();
         rows.reserve(bytes.len());
         while !bytes.is_empty() {
-            let end = rows.pages.last().map_or((0, 0), |spans| (rows.pages.len() - 1, spans.len()));
-            rows.insert_at(end, varint::take_bytes(&mut bytes)?, varint::take_bytes(&mut bytes)?);
+            let span = rows.store(varint::take_bytes(&mut bytes)?, varint::take_bytes(&mut bytes)?, false);
+            rows.by_key.insert(rows.by_key.end(), span);
         }
         Ok(rows)
     }
 
+    /// Pages are about half full.
     fn heap_bytes(&self) -> usize {
-        self.bytes.capacity() + 2 * self.len * size_of::<Span>() + self.pages.capacity() * size_of::<Vec<Span>>()
+        let orders = 1 + usize::from(!self.by_row.0.is_empty());
+        self.bytes.capacity() + orders * 2 * self.len * size_of::<Span>()
     }
 }
 
@@ -172,25 +235,26 @@ mod tests {
     use super::*;
 
     #[test]
-    fn many_pages_of_rows_stay_in_order_as_they_grow_and_shrink() {
-        let mut random = fastrand::Rng::with_seed(4);
-        let (mut rows, mut model) = (SortedRows::default(), Vec::new());
-        for step in 0..12_000 {
-            if model.is_empty() || random.u8(..10) < if step < 5000 { 8 } else { 2 } {
-                let pair = [random.u8(..20), random.u8(..)];
-                rows.insert(&pair[..1], &pair[1..], Ties::ByContent);
-                model.push(pair);
-            } else {
-                let pair = model.swap_remove(random.usize(..model.len()));
-                rows.remove(&pair[..1], &pair[1..]);
-            }
-            rows.compact();
-            if step % 1000 == 0 {
-                let mut stored = Vec::new();
-                rows.encode(&mut stored);
-                rows = SortedRows::decode(&stored).unwrap();
-                model.sort_unstable();
-                assert_eq!(rows.spans().map(|span| [rows.key(span)[0], rows.row(span)[0]]).collect::<Vec<_>>(), model);
+    fn many_pages_of_tied_rows_stay_in_order_as_they_grow_and_shrink() {
+        for wins_ties in [false, true] {
+            let mut random = fastrand::Rng::with_seed(4);
+            let (mut rows, mut model) = (SortedRows::default(), Vec::<u8>::new());
+            for step in 0..6000 {
+                let row = random.u8(..);
+                if random.u8(..10) < if step < 3000 { 8 } else { 2 } {
+                    rows.insert(&[row % 8], &[row], wins_ties);
+                    model.insert(model.partition_point(|other| other % 8 < row % 8 + u8::from(!wins_ties)), row);
+                } else {
+                    rows.remove(&[row % 8], &[row]);
+                    model.iter().position(|other| *other == row).map(|position| model.remove(position));
+                }
+                rows.compact();
+                if step % 500 == 0 {
+                    assert_eq!(rows.spans().map(|span| rows.row(span)[0]).collect::<Vec<_>>(), model);
+                    let mut stored = Vec::new();
+                    rows.encode(&mut stored);
+                    rows = SortedRows::decode(&stored).unwrap();
+                }
             }
         }
     }

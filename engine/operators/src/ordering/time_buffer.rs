@@ -40,7 +40,7 @@ impl Clock {
     }
 }
 
-fn waiting_name(name: &str) -> String {
+pub(crate) fn waiting_name(name: &str) -> String {
     format!("{name}/waiting")
 }
 

@@ -109,11 +109,9 @@ fn over_of_whole_partitions_gives_what_looking_at_each_frame_gives() {
     for seed in 0..SEEDS {
         let mut random = Rng::with_seed(seed);
         let (retracts, is_final) = (random.bool(), random.bool());
-        let rows = retracts || random.bool();
+        let rows = random.bool();
         let first = SortKey { column: VALUE, descending: random.bool(), nulls_first: random.bool() };
-        // Rows that retract tie by content, so the order is made total for them.
-        let order = [first, SortKey::new(TIME, false), SortKey::new(ID, false)];
-        let order = &order[..if retracts { 3 } else { 1 }];
+        let order = &[first];
         let (start, length) = (random.i128(-3..3), random.i128(0..4));
         // NULLs are peers at any distance, which the model knows only for frames around the current row.
         let (start, end) = if rows { (start, start + length) } else { (-start.abs(), length) };

@@ -37,7 +37,7 @@ impl OperatorFactory for WholeOver {
         Ok(Box::new(WholeOverOperator {
             is_final: self.is_final,
             state: context.keyed_state(&self.state_name, Values::default)?,
-            top: TopRows::new(input, input.ties(), usize::MAX),
+            top: TopRows::new(input, false, usize::MAX),
             pending: Pending {
                 window: self.window.clone(),
                 types: input.types(),
@@ -79,7 +79,7 @@ impl Pending {
         let (mut old, mut new, mut entering) = (0, 0, Vec::new());
         loop {
             let order = match (before.get(old), after.get(new)) {
-                (Some(old), Some(new)) => sorted.compare(*old, *new, self.window.input.ties()),
+                (Some(old), Some(new)) => sorted.compare(*old, *new),
                 (Some(_), None) => Ordering::Less,
                 (None, Some(_)) => Ordering::Greater,
                 // Inserts come last, so that a row which moves is deleted first.

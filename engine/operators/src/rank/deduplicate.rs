@@ -2,18 +2,18 @@
 //!
 //! The last row is kept up to date, and a tie goes to the later arrival. A first row is only ever
 //! inserted: in event time it waits for the watermark, and rows behind the watermark are dropped.
+//! The rows that wait have a state of their own, so that a time to live cannot lose them.
 
-use arrow::array::UInt32Array;
-use arrow::buffer::ScalarBuffer;
+use arrow::array::{BooleanArray, UInt32Array};
 use weir_core::time::Millis;
 use weir_runtime::{
     Batch, Counter, Operator, OperatorFactory, Output, Result, RowKind, Snapshot, StateDescriptor, TaskContext, rows,
 };
-use weir_state::keyed::{KeyedState, ONLY_PANE, Slot, Timers, Value, Values};
+use weir_state::keyed::{KeyedState, NO_SLOT, ONLY_PANE, Slot, Timers, Value, Values};
 use weir_state::keys::{ByteRows, Keys};
 use weir_state::{Malformed, varint};
 
-use crate::ordering::{Changes, Clock, OrderedInput, restored_watermark, timers_state};
+use crate::ordering::{Changes, Clock, OrderedInput, restored_watermark, timers_state, waiting_name};
 use crate::window::millis;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,64 +33,78 @@ pub struct Deduplicate {
 
 impl Deduplicate {
     pub fn states(&self) -> Vec<StateDescriptor> {
-        let rows = self.input.state(&self.state_name, &format!("{:?} row by {:?} time", self.keep, self.clock));
-        [rows].into_iter().chain(self.waits().then(|| timers_state(&self.state_name))).collect()
+        let name = &self.state_name;
+        let rows = |name: &str| self.input.state(name, &format!("{:?} row by {:?} time", self.keep, self.clock));
+        match (self.keep, self.clock) {
+            (Keep::Last, _) => vec![rows(name)],
+            (Keep::First, Clock::Processing) => vec![self.seen_state()],
+            (Keep::First, _) => vec![self.seen_state(), rows(&waiting_name(name)), timers_state(name)],
+        }
     }
 
-    fn waits(&self) -> bool {
-        self.keep == Keep::First && self.clock != Clock::Processing
+    fn seen_state(&self) -> StateDescriptor {
+        let keys: Vec<_> =
+            self.input.partition.iter().map(|key| self.input.columns[*key].sql_type.kind.to_string()).collect();
+        StateDescriptor {
+            name: self.state_name.clone(),
+            schema: format!("keys ({})", keys.join(", ")),
+            needs_history: false,
+        }
+    }
+
+    fn best_rows(&self, context: &TaskContext, name: &str) -> Result<BestRows> {
+        Ok(BestRows {
+            plan: self.clone(),
+            state: context.keyed_state(name, Values::default)?,
+            keys: Keys::default(),
+            slots: Vec::new(),
+            encoded: ByteRows::default(),
+        })
+    }
+
+    fn seen_keys(&self, context: &TaskContext) -> Result<SeenKeys> {
+        let state = context.keyed_state(&self.state_name, Values::default)?;
+        Ok(SeenKeys { partition: self.input.partition.clone(), state, keys: Keys::default(), slots: Vec::new() })
     }
 }
 
 impl OperatorFactory for Deduplicate {
     fn create(&self, context: &TaskContext) -> Result<Box<dyn Operator>> {
-        let timers = || context.keyed_state(&timers_state(&self.state_name).name, Values::default).map(Timers::new);
-        Ok(Box::new(DeduplicateOperator {
-            plan: self.clone(),
-            state: context.keyed_state(&self.state_name, Values::default)?,
-            timers: self.waits().then(timers).transpose()?,
-            watermark: restored_watermark(context, &self.state_name)?,
-            late_rows: context.job.metrics.late_rows_dropped.clone(),
-            keys: Keys::default(),
-            slots: Vec::new(),
-            encoded: ByteRows::default(),
-            changes: Changes::new(&self.input.columns, self.input.types()),
-        }))
+        let (name, changes) = (&self.state_name, Changes::new(&self.input.columns, self.input.types()));
+        Ok(match (self.keep, self.clock) {
+            (Keep::Last, _) => Box::new(LastRow { best: self.best_rows(context, name)?, changes }),
+            (Keep::First, Clock::Processing) => Box::new(self.seen_keys(context)?),
+            (Keep::First, Clock::Event(time)) => Box::new(EarliestRow {
+                time,
+                seen: self.seen_keys(context)?,
+                waiting: self.best_rows(context, &waiting_name(name))?,
+                timers: Timers::new(context.keyed_state(&timers_state(name).name, Values::default)?),
+                watermark: restored_watermark(context, name)?,
+                late_rows: context.job.metrics.late_rows_dropped.clone(),
+                changes,
+            }),
+        })
     }
 }
 
 /// One key's best row so far.
 #[derive(Default)]
 struct Kept {
-    status: Status,
+    is_there: bool,
     time: Millis,
     row: Vec<u8>,
     /// Within one batch: one more than the position, among the winners, of the key's new best row.
     winner: u32,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-enum Status {
-    #[default]
-    Unseen,
-    Held,
-    /// The first row has been emitted, and so no row is stored.
-    Settled,
-}
-
 impl Value for Kept {
     fn encode(&self, out: &mut Vec<u8>) {
-        if self.status == Status::Held {
-            varint::put_signed(out, self.time);
-            out.extend_from_slice(&self.row);
-        }
+        varint::put_signed(out, self.time);
+        out.extend_from_slice(&self.row);
     }
 
     fn decode(mut bytes: &[u8]) -> Result<Self, Malformed> {
-        if bytes.is_empty() {
-            return Ok(Self::SETTLED);
-        }
-        Ok(Self { status: Status::Held, time: varint::take_signed(&mut bytes)?, row: bytes.to_vec(), winner: 0 })
+        Ok(Self { is_there: true, time: varint::take_signed(&mut bytes)?, row: bytes.to_vec(), winner: 0 })
     }
 
     fn heap_bytes(&self) -> usize {
@@ -98,48 +112,33 @@ impl Value for Kept {
     }
 }
 
-impl Kept {
-    const SETTLED: Self = Self { status: Status::Settled, time: 0, row: Vec::new(), winner: 0 };
-
-    fn is_beaten(&self, keep: Keep, time: Millis) -> bool {
-        match self.status {
-            Status::Settled => false,
-            Status::Unseen if self.winner == 0 => true,
-            _ => (time < self.time) == (keep == Keep::First),
-        }
-    }
-}
-
-struct DeduplicateOperator {
+struct BestRows {
     plan: Deduplicate,
     state: KeyedState<Values<Kept>>,
-    timers: Option<Timers>,
-    watermark: Millis,
-    late_rows: Counter,
     keys: Keys,
     slots: Vec<Slot>,
     encoded: ByteRows,
-    changes: Changes,
 }
 
-impl DeduplicateOperator {
-    /// In processing time all rows tie, which leaves the order of arrival.
-    fn times(&self, batch: &Batch) -> Result<ScalarBuffer<Millis>> {
-        match self.plan.clock {
-            Clock::Event(column) => millis(batch, column),
-            Clock::Processing => Ok(vec![0; batch.len()].into()),
-        }
-    }
-
-    /// The rows that are now their key's best.
-    fn winners(&mut self, batch: &Batch) -> Result<UInt32Array> {
-        let times = self.times(batch)?;
+impl BestRows {
+    /// Calls `replaced` once for each key that has a new best row, with that row's position and
+    /// time, the old row, and the new.
+    fn offer(
+        &mut self,
+        batch: &Batch,
+        mut replaced: impl FnMut(u32, Millis, Option<&[u8]>, &[u8]) -> Result<()>,
+    ) -> Result<()> {
+        // In processing time all rows tie, which leaves the order of arrival.
+        let times = match self.plan.clock {
+            Clock::Event(column) => millis(batch, column)?,
+            Clock::Processing => vec![0; batch.len()].into(),
+        };
         rows::encode_keys(&batch.select(&self.plan.input.partition), batch.len(), &mut self.keys);
-        let table = self.state.update(ONLY_PANE, &self.keys, &mut self.slots)?;
+        let entries = &mut self.state.update(ONLY_PANE, &self.keys, &mut self.slots)?.entries;
         let mut winners = Vec::new();
         for ((slot, time), row) in self.slots.iter().zip(&times).zip(0..) {
-            let kept = table.entries.get_mut(*slot);
-            if kept.is_beaten(self.plan.keep, *time) {
+            let kept = entries.get_mut(*slot);
+            if (!kept.is_there && kept.winner == 0) || (*time < kept.time) == (self.plan.keep == Keep::First) {
                 kept.time = *time;
                 if kept.winner == 0 {
                     winners.push(row);
@@ -148,68 +147,142 @@ impl DeduplicateOperator {
                 winners[kept.winner as usize - 1] = row;
             }
         }
-        Ok(winners.into())
+        let winners = UInt32Array::from(winners);
+        rows::encode(batch.take(&winners)?.rows.columns(), winners.len(), &mut self.encoded);
+        for (row, new) in winners.values().iter().zip(self.encoded.iter()) {
+            let kept = entries.get_mut(self.slots[*row as usize]);
+            replaced(*row, kept.time, kept.is_there.then_some(&kept.row), new)?;
+            (kept.is_there, kept.winner) = (true, 0);
+            new.clone_into(&mut kept.row);
+        }
+        Ok(self.state.trim()?)
     }
 }
 
-impl Operator for DeduplicateOperator {
-    fn process(&mut self, _: usize, mut batch: Batch, out: &mut dyn Output) -> Result<()> {
-        if self.plan.waits() {
-            let times = self.times(&batch)?;
-            batch = batch.filter(&times.iter().map(|time| *time >= self.watermark).collect())?;
-            self.late_rows.add(times.len() - batch.len());
-        }
-        let winners = self.winners(&batch)?;
-        let (best, table) = (batch.take(&winners)?, self.state.table(ONLY_PANE));
-        let slots = winners.values().iter().map(|row| (*row, self.slots[*row as usize]));
-        if (self.plan.keep, self.plan.clock) == (Keep::First, Clock::Processing) {
-            slots.for_each(|(_, slot)| *table.entries.get_mut(slot) = Kept::SETTLED);
-            self.state.trim()?;
-            return if best.is_empty() { Ok(()) } else { out.push(best) };
-        }
+struct LastRow {
+    best: BestRows,
+    changes: Changes,
+}
 
-        rows::encode(best.rows.columns(), best.len(), &mut self.encoded);
-        let mut due = Vec::new();
-        for ((row, slot), new) in slots.zip(self.encoded.iter()) {
-            let kept = table.entries.get_mut(slot);
-            match self.plan.keep {
-                Keep::First => due.push((kept.time, row)),
-                Keep::Last => {
-                    let old = (kept.status == Status::Held).then_some(&kept.row[..]);
-                    self.changes.replace((old, Some(new)), 0, out)?;
-                }
-            }
-            (kept.status, kept.winner) = (Status::Held, 0);
-            new.clone_into(&mut kept.row);
-        }
-        if let Some(timers) = &mut self.timers {
-            timers.set(&self.keys, &mut due)?;
-        }
-        self.state.trim()?;
+impl Operator for LastRow {
+    fn process(&mut self, _: usize, batch: Batch, out: &mut dyn Output) -> Result<()> {
+        self.best.offer(&batch, |_, _, old, new| self.changes.replace((old, Some(new)), 0, out))?;
         self.changes.flush(out)
     }
 
+    fn snapshot(&mut self, snapshot: &mut Snapshot) -> Result<()> {
+        snapshot.keyed(&mut self.best.state)
+    }
+}
+
+/// True for every stored key.
+#[derive(Default)]
+struct Seen(bool);
+
+impl Value for Seen {
+    fn encode(&self, _: &mut Vec<u8>) {}
+
+    fn decode(_: &[u8]) -> Result<Self, Malformed> {
+        Ok(Self(true))
+    }
+
+    fn heap_bytes(&self) -> usize {
+        0
+    }
+}
+
+/// The keys whose first row has been emitted. Each is written once, so it expires however often it recurs.
+struct SeenKeys {
+    partition: Vec<usize>,
+    state: KeyedState<Values<Seen>>,
+    keys: Keys,
+    slots: Vec<Slot>,
+}
+
+impl SeenKeys {
+    fn encode_keys(&mut self, batch: &Batch) {
+        rows::encode_keys(&batch.select(&self.partition), batch.len(), &mut self.keys);
+    }
+
+    fn unseen_rows(&mut self, batch: &Batch) -> Result<Batch> {
+        self.encode_keys(batch);
+        self.state.find(ONLY_PANE, &self.keys, &mut self.slots)?;
+        self.state.trim()?;
+        batch.filter(&self.slots.iter().map(|slot| *slot == NO_SLOT).collect())
+    }
+
+    /// Adds `keys`, and says which were new.
+    fn add(&mut self) -> Result<BooleanArray> {
+        let entries = &mut self.state.update(ONLY_PANE, &self.keys, &mut self.slots)?.entries;
+        let is_new = self.slots.iter().map(|slot| !std::mem::replace(&mut entries.get_mut(*slot).0, true)).collect();
+        self.state.trim()?;
+        Ok(is_new)
+    }
+}
+
+/// The first row in processing time.
+impl Operator for SeenKeys {
+    fn process(&mut self, _: usize, batch: Batch, out: &mut dyn Output) -> Result<()> {
+        let unseen = self.unseen_rows(&batch)?;
+        if unseen.is_empty() {
+            return Ok(());
+        }
+        self.encode_keys(&unseen);
+        out.push(unseen.filter(&self.add()?)?)
+    }
+
+    fn snapshot(&mut self, snapshot: &mut Snapshot) -> Result<()> {
+        snapshot.keyed(&mut self.state)
+    }
+}
+
+struct EarliestRow {
+    /// The position of the event time.
+    time: usize,
+    seen: SeenKeys,
+    waiting: BestRows,
+    timers: Timers,
+    watermark: Millis,
+    late_rows: Counter,
+    changes: Changes,
+}
+
+impl Operator for EarliestRow {
+    fn process(&mut self, _: usize, batch: Batch, _: &mut dyn Output) -> Result<()> {
+        let on_time = batch.filter(&millis(&batch, self.time)?.iter().map(|time| *time >= self.watermark).collect())?;
+        self.late_rows.add(batch.len() - on_time.len());
+        let mut due = Vec::new();
+        self.waiting.offer(&self.seen.unseen_rows(&on_time)?, |row, time, _, _| {
+            due.push((time, row));
+            Ok(())
+        })?;
+        Ok(self.timers.set(&self.waiting.keys, &mut due)?)
+    }
+
     fn advance_watermark(&mut self, watermark: Millis, out: &mut dyn Output) -> Result<Millis> {
-        let Some(timers) = &mut self.timers else { return Ok(watermark) };
         self.watermark = self.watermark.max(watermark);
-        while timers.take_due(self.watermark, &mut self.keys)? {
-            let table = self.state.update(ONLY_PANE, &self.keys, &mut self.slots)?;
-            for slot in &self.slots {
-                let kept = std::mem::replace(table.entries.get_mut(*slot), Kept::SETTLED);
-                if kept.status == Status::Held {
-                    self.changes.push(RowKind::Insert, &kept.row, 0, out)?;
+        let BestRows { state, keys, slots, .. } = &mut self.waiting;
+        while self.timers.take_due(self.watermark, keys)? {
+            let table = state.find(ONLY_PANE, keys, slots)?;
+            self.seen.keys.clear();
+            for (key, slot) in slots.iter().enumerate() {
+                // The timer of a row that was replaced may outlive the key.
+                if *slot != NO_SLOT && table.entries.get(*slot).time <= self.watermark {
+                    self.changes.push(RowKind::Insert, &table.entries.get(*slot).row, 0, out)?;
+                    self.seen.keys.push_from(keys, key);
+                    table.remove(*slot);
                 }
             }
-            self.state.trim()?;
+            state.trim()?;
+            self.seen.add()?;
         }
         self.changes.flush(out).map(|()| watermark)
     }
 
     fn snapshot(&mut self, snapshot: &mut Snapshot) -> Result<()> {
-        if let Some(timers) = &mut self.timers {
-            snapshot.value(&self.plan.state_name, &self.watermark)?;
-            snapshot.keyed(timers.state())?;
-        }
-        snapshot.keyed(&mut self.state)
+        snapshot.value(self.seen.state.name(), &self.watermark)?;
+        snapshot.keyed(self.timers.state())?;
+        snapshot.keyed(&mut self.waiting.state)?;
+        self.seen.snapshot(snapshot)
     }
 }

@@ -21,11 +21,8 @@ fn random_order(random: &mut Rng) -> SortKey {
     SortKey { column: VALUE, descending: random.bool(), nulls_first: random.bool() }
 }
 
-/// Rows that retract tie by content, so the order is made total for them.
 fn random_input(random: &mut Rng, partition: &[usize]) -> OrderedInput {
-    let retracts = random.bool();
-    let rest = [KEY, TIME, ID].map(|column| SortKey::new(column, false));
-    input(retracts, partition, &[&[random_order(random)], &rest[..if retracts { 3 } else { 0 }]].concat())
+    input(random.bool(), partition, &[random_order(random)])
 }
 
 fn ranked(rows: Vec<Row>, input: &OrderedInput, ranks: &Ranks) -> Vec<Row> {
@@ -43,7 +40,7 @@ fn top_n_ends_with_the_rows_that_a_sort_gives() {
         let events = events(&mut random, input.retracts, true);
         let expected = ranked(final_input(&events), &input, &ranks);
         assert_eq!(
-            run(TopN { state_name: name(), input, ranks }, partition, &events, seed).table(),
+            run(TopN { state_name: name(), input, ranks, later_wins: false }, partition, &events, seed).table(),
             expected,
             "{seed}"
         );
@@ -53,7 +50,8 @@ fn top_n_ends_with_the_rows_that_a_sort_gives() {
 #[test]
 fn top_n_emits_only_the_net_change_of_a_batch() {
     let ranks = Ranks { start: 0, end: 2, column: None };
-    let plan = TopN { state_name: name(), input: input(true, &[], &[SortKey::new(VALUE, false)]), ranks };
+    let plan =
+        TopN { state_name: name(), input: input(true, &[], &[SortKey::new(VALUE, false)]), ranks, later_wins: false };
     let mut harness = weir_runtime::harness::Harness::new(std::sync::Arc::new(plan), vec![vec![]]).unwrap();
     let rows: Vec<Row> = (0..4).map(|value| vec![None, Some(0), Some(value), None]).collect();
     harness.process(0, &batch(&[3, 2, 1].map(|row| (RowKind::Insert, &rows[row])))).unwrap();
@@ -108,7 +106,9 @@ fn deduplication_keeps_the_first_or_the_last_row_of_each_key() {
 fn sorts_and_limits_emit_their_rows_in_order() {
     for seed in 0..SEEDS {
         let mut random = Rng::with_seed(seed);
-        let input = random_input(&mut random, &[]);
+        let mut input = random_input(&mut random, &[]);
+        // A sort of rows that retract leaves ties in no order.
+        input.order.extend([KEY, TIME, ID].map(|column| SortKey::new(column, false)).iter().filter(|_| input.retracts));
         let events = events(&mut random, input.retracts, false);
         let rows = final_input(&events);
         let expected = partitions(rows.clone(), &[], &input.order).concat();

@@ -1,16 +1,14 @@
 //! The rows at some ranks of each key, kept up to date. Each batch of input gives its net change.
 //!
-//! Of an input that only inserts, no more rows are stored than the last rank needs, and ties go to
-//! the earlier arrival. Of one that retracts, all are stored, and ties go by content.
-
-use std::cmp::Ordering;
+//! Of an input that only inserts, no more rows are stored than the last rank needs. Of one that
+//! retracts, all are.
 
 use weir_runtime::{Batch, Operator, OperatorFactory, Output, Result, RowKind, Snapshot, StateDescriptor, TaskContext};
 use weir_state::keyed::{KeyedState, ONLY_PANE, Values};
 
 use super::Ranks;
 use super::top_rows::TopRows;
-use crate::ordering::{Changes, OrderedInput, SortedRows, Span, Ties};
+use crate::ordering::{Changes, OrderedInput, SortedRows, Span};
 
 /// With a rank column, or just one rank, the row at a rank is updated. Otherwise rows are inserted and deleted.
 #[derive(Clone, Debug)]
@@ -18,6 +16,8 @@ pub struct TopN {
     pub state_name: String,
     pub input: OrderedInput,
     pub ranks: Ranks,
+    /// Whether a tie goes to the later arrival.
+    pub later_wins: bool,
 }
 
 impl TopN {
@@ -30,9 +30,8 @@ impl OperatorFactory for TopN {
     fn create(&self, context: &TaskContext) -> Result<Box<dyn Operator>> {
         Ok(Box::new(TopNOperator {
             ranks: self.ranks.clone(),
-            ties: self.input.ties(),
             state: context.keyed_state(&self.state_name, Values::default)?,
-            top: TopRows::new(&self.input, self.input.ties(), self.ranks.end),
+            top: TopRows::new(&self.input, self.later_wins, self.ranks.end),
             changes: Changes::new(&self.ranks.output_columns(&self.input.columns), self.input.types()),
         }))
     }
@@ -40,7 +39,6 @@ impl OperatorFactory for TopN {
 
 struct TopNOperator {
     ranks: Ranks,
-    ties: Ties,
     state: KeyedState<Values<SortedRows>>,
     top: TopRows,
     changes: Changes,
@@ -48,8 +46,8 @@ struct TopNOperator {
 
 impl Operator for TopNOperator {
     fn process(&mut self, _: usize, batch: Batch, out: &mut dyn Output) -> Result<()> {
-        let Self { ranks: Ranks { start, end, column }, ties, state, top, changes } = self;
-        let mut after = Vec::new();
+        let Self { ranks: Ranks { start, end, column }, state, top, changes } = self;
+        let (mut after, mut moved) = (Vec::new(), Vec::new());
         top.apply((state, ONLY_PANE), &batch, *end, |rows, before| {
             let before = before.get(*start..).unwrap_or_default();
             after.clear();
@@ -62,8 +60,10 @@ impl Operator for TopNOperator {
                     changes.replace((row(before.get(nth)), row(after.get(nth))), *start + nth, out)
                 });
             }
-            for (kind, these, those) in [(RowKind::Delete, before, &after[..]), (RowKind::Insert, &after[..], before)] {
-                missing(rows, *ties, these, those).try_for_each(|span| changes.push(kind, rows.row(span), 0, out))?;
+            difference(rows, before, &after, &mut moved);
+            for kind in [RowKind::Delete, RowKind::Insert] {
+                let mut spans = moved.iter().filter(|(_, own)| *own == kind);
+                spans.try_for_each(|(span, _)| changes.push(kind, rows.row(*span), 0, out))?;
             }
             Ok(())
         })?;
@@ -75,17 +75,30 @@ impl Operator for TopNOperator {
     }
 }
 
-/// The rows of `these` that `those` lack. Both are in order.
-fn missing(rows: &SortedRows, ties: Ties, these: &[Span], those: &[Span]) -> impl Iterator<Item = Span> {
-    let mut those = those.iter().peekable();
-    these.iter().copied().filter(move |span| {
-        while let Some(other) = those.peek() {
-            match rows.compare(**other, *span, ties) {
-                Ordering::Less => those.next(),
-                Ordering::Equal => return those.next().is_none(),
-                Ordering::Greater => break,
-            };
+/// Replaces `moved` by the rows that have left and those that have entered. Both lists are in order.
+fn difference(rows: &SortedRows, before: &[Span], after: &[Span], moved: &mut Vec<(Span, RowKind)>) {
+    let mut after = after.iter().copied().peekable();
+    moved.clear();
+    for old in before.iter().copied() {
+        while let Some(new) = after.next_if(|new| *new != old && rows.compare(*new, old).is_lt()) {
+            moved.push((new, RowKind::Insert));
         }
-        true
-    })
+        if after.next_if_eq(&old).is_none() {
+            moved.push((old, RowKind::Delete));
+        }
+    }
+    moved.extend(after.map(|new| (new, RowKind::Insert)));
+    // A row that has left and come back has not moved.
+    moved.sort_by_key(|(span, _)| (rows.key(*span), rows.row(*span)));
+    let mut kept = 0;
+    for nth in 0..moved.len() {
+        let (span, kind) = moved[nth];
+        if moved[..kept].last().is_some_and(|(other, own)| *own != kind && rows.row(*other) == rows.row(span)) {
+            kept -= 1;
+        } else {
+            moved[kept] = (span, kind);
+            kept += 1;
+        }
+    }
+    moved.truncate(kept);
 }

@@ -6,11 +6,12 @@ use weir_runtime::{Batch, Result, rows};
 use weir_state::keyed::{KeyedState, Pane, Slot, Values};
 use weir_state::keys::{ByteRows, Keys};
 
-use crate::ordering::{Groups, OrderedInput, SortedRows, Span, Ties, encode_sort_keys};
+use crate::ordering::{Groups, OrderedInput, SortedRows, Span, encode_sort_keys};
 
 pub(crate) struct TopRows {
     input: OrderedInput,
-    ties: Ties,
+    /// Whether a tie goes to the later arrival.
+    later_wins: bool,
     /// How many of each key's rows matter.
     end: usize,
     keys: Keys,
@@ -25,10 +26,10 @@ pub(crate) struct TopRows {
 }
 
 impl TopRows {
-    pub fn new(input: &OrderedInput, ties: Ties, end: usize) -> Self {
+    pub fn new(input: &OrderedInput, later_wins: bool, end: usize) -> Self {
         Self {
             input: input.clone(),
-            ties,
+            later_wins,
             end,
             keys: Keys::default(),
             slots: Vec::new(),
@@ -74,7 +75,7 @@ impl TopRows {
             self.before.extend(sorted.spans().take(watched));
             sorted.reserve(run.clone().map(|(_, key, row)| key.len() + row.len()).sum());
             for (kind, key, row) in run {
-                if kind.adds() { sorted.insert(key, row, self.ties) } else { sorted.remove(key, row) }
+                if kind.adds() { sorted.insert(key, row, self.later_wins) } else { sorted.remove(key, row) }
             }
             if !self.input.retracts {
                 sorted.truncate(self.end);
@@ -92,18 +93,17 @@ impl TopRows {
         self.chosen.clear();
         self.runs.clear();
         let key = |row: &u32| self.sort_keys.get(*row as usize);
-        let later_first = self.ties == Ties::LaterFirst;
         for (slot, rows) in self.groups.of(&self.slots) {
             let (sorted, start) = (entries.get(slot), self.chosen.len());
             match sorted.last_key().filter(|_| !self.input.retracts && sorted.len() >= self.end) {
                 Some(last) => {
-                    let beats_last = |row: &&u32| if later_first { key(row) <= last } else { key(row) < last };
+                    let beats_last = |row: &&u32| if self.later_wins { key(row) <= last } else { key(row) < last };
                     self.chosen.extend(rows.iter().filter(beats_last));
                 }
                 None => self.chosen.extend_from_slice(rows),
             }
             if !self.input.retracts && self.chosen.len() - start > self.end {
-                let place = |row: &u32| (key(row), if later_first { !*row } else { *row });
+                let place = |row: &u32| (key(row), if self.later_wins { !*row } else { *row });
                 self.chosen[start..].select_nth_unstable_by_key(self.end, place);
                 self.chosen.truncate(start + self.end);
                 self.chosen[start..].sort_unstable();

@@ -10,7 +10,7 @@ use weir_state::keyed::{KeyedState, Values};
 
 use super::Ranks;
 use super::top_rows::TopRows;
-use crate::ordering::{Changes, OrderedInput, SortedRows, Ties, restored_watermark};
+use crate::ordering::{Changes, OrderedInput, SortedRows, restored_watermark};
 use crate::window::{Window, millis};
 
 /// The input has its event-time windows already, and `window_start` is among its partition columns.
@@ -34,13 +34,12 @@ impl WindowTopN {
 
 impl OperatorFactory for WindowTopN {
     fn create(&self, context: &TaskContext) -> Result<Box<dyn Operator>> {
-        let ties = if self.later_wins && !self.input.retracts { Ties::LaterFirst } else { self.input.ties() };
         Ok(Box::new(WindowTopNOperator {
             plan: self.clone(),
             state: context.keyed_state(&self.state_name, Values::default)?,
             watermark: restored_watermark(context, &self.state_name)?,
             late_rows: context.job.metrics.late_rows_dropped.clone(),
-            top: TopRows::new(&self.input, ties, self.ranks.end),
+            top: TopRows::new(&self.input, self.later_wins, self.ranks.end),
             changes: Changes::new(&self.ranks.output_columns(&self.input.columns), self.input.types()),
         }))
     }
