@@ -7,7 +7,7 @@ use weir_runtime::harness::Harness;
 use weir_state::keyed::Entries;
 
 use super::model::{self, Row};
-use super::{AggregateCall, AggregateDefinition, Aggregation, Emit, GroupAggregate};
+use super::{AGGREGATES, AggregateCall, AggregateDefinition, Aggregation, Emit, GroupAggregate};
 
 fn start(aggregation: &Aggregation, emit: Emit) -> Harness {
     let plan = GroupAggregate { state_name: "groups".into(), aggregation: aggregation.clone(), emit };
@@ -112,4 +112,20 @@ fn the_stored_form_is_frozen_and_no_shorter_or_longer_one_is_read() {
         accumulators.reset(0);
         assert_eq!(accumulators.decode(0, &stored[..length]).is_ok(), length == stored.len() - 1);
     }
+}
+
+#[test]
+fn the_reference_page_lists_every_function() {
+    const HEADER: &str = "| Function | Result |\n| --- | --- |\n";
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/aggregates.md");
+    let page = std::fs::read_to_string(path).unwrap();
+    let line = |function: &AggregateDefinition| {
+        format!("| `{}` | {} |\n", function.signature.replace('|', "\\|"), function.doc)
+    };
+    let expected =
+        [page.split_once(HEADER).unwrap().0, HEADER, &AGGREGATES.iter().map(line).collect::<String>()].concat();
+    if std::env::var_os("WEIR_UPDATE_DOCS").is_some() {
+        return std::fs::write(path, expected).unwrap();
+    }
+    assert!(page == expected, "run this test with WEIR_UPDATE_DOCS=1");
 }

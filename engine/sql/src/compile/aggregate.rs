@@ -189,7 +189,7 @@ impl Relational for Aggregate {
                 && (!table.window.is_session() || self.keys.iter().all(is_in_partition))
                 && !self.measures.iter().flat_map(Measure::reads).any(|id| table.makes(id))
         };
-        if let Some((table, plan)) = WindowTable::any_beneath(&inputs[0])?.filter(|(table, _)| groups_by(table)) {
+        if let Some((table, plan)) = WindowTable::beneath(&inputs[0])?.filter(|(table, _)| groups_by(table)) {
             let input = compiler.stream(&plan)?;
             let time = table.time_in(&input, compiler)?;
             return self.by_window(compiler, &input, table.window, time, table.stream_columns(&input, time)?);

@@ -30,13 +30,8 @@ impl WindowTable {
 
     /// The function that a plan reads through nothing but projections and filters that leave its
     /// columns alone. With it comes the plan without the function, but with its time column.
-    /// It is never a `SESSION`, whose windows depend on other rows.
+    /// As in Flink, the filters then apply before sessions form.
     pub fn beneath(plan: &LogicalPlan) -> Result<Option<(Self, LogicalPlan)>> {
-        Ok(Self::any_beneath(plan)?.filter(|(table, _)| !table.window.is_session()))
-    }
-
-    /// The same for any window. As in Flink, the filters then apply before sessions form.
-    pub fn any_beneath(plan: &LogicalPlan) -> Result<Option<(Self, LogicalPlan)>> {
         let step = logical::as_step(plan);
         let input = match (plan, step) {
             (_, Some(step)) if step.get::<Expand>().is_some() => &step.inputs[0],
@@ -45,7 +40,7 @@ impl WindowTable {
             (LogicalPlan::Filter(filter), _) => &filter.input,
             _ => return Ok(None),
         };
-        let Some((table, input)) = Self::any_beneath(input)? else { return Ok(None) };
+        let Some((table, input)) = Self::beneath(input)? else { return Ok(None) };
         let mut exprs = plan.expressions();
         if let LogicalPlan::Projection(_) = plan {
             let reads = table.reads();

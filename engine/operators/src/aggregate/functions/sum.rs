@@ -15,22 +15,28 @@ use crate::aggregate::scalar::{Scalar, doubles, integers};
 
 pub(super) struct Count;
 
-impl State for i64 {
-    const CAN_SUBTRACT: bool = true;
+macro_rules! integer_state {
+    ($integer:ty) => {
+        impl State for $integer {
+            const CAN_SUBTRACT: bool = true;
 
-    #[inline]
-    fn merge(&mut self, other: &Self, subtract: bool) {
-        *self = if subtract { self.wrapping_sub(*other) } else { self.wrapping_add(*other) };
-    }
+            #[inline]
+            fn merge(&mut self, other: &Self, subtract: bool) {
+                *self = if subtract { self.wrapping_sub(*other) } else { self.wrapping_add(*other) };
+            }
 
-    fn encode(&self, out: &mut Vec<u8>) {
-        self.put(out);
-    }
+            fn encode(&self, out: &mut Vec<u8>) {
+                self.put(out);
+            }
 
-    fn decode(input: &mut &[u8]) -> Result<Self, Malformed> {
-        Self::take(input)
-    }
+            fn decode(input: &mut &[u8]) -> Result<Self, Malformed> {
+                Self::take(input)
+            }
+        }
+    };
 }
+integer_state!(i64);
+integer_state!(i128);
 
 impl Fold for Count {
     type State = i64;
@@ -136,23 +142,6 @@ impl Total for i64 {
 
     fn results(sum: &Sum<Self>, groups: impl Iterator<Item = Option<(Self, i64)>>) -> Result<ArrayRef> {
         integers(&sum.result, groups.map(|group| group.map(|(total, _)| total)))
-    }
-}
-
-impl State for i128 {
-    const CAN_SUBTRACT: bool = true;
-
-    #[inline]
-    fn merge(&mut self, other: &Self, subtract: bool) {
-        *self = if subtract { self.wrapping_sub(*other) } else { self.wrapping_add(*other) };
-    }
-
-    fn encode(&self, out: &mut Vec<u8>) {
-        self.put(out);
-    }
-
-    fn decode(input: &mut &[u8]) -> Result<Self, Malformed> {
-        Self::take(input)
     }
 }
 
