@@ -567,3 +567,202 @@ SELECT name FROM staff JOIN teams USING (team_id);
 -- case: refuses_in_with_too_many_columns
 SELECT name FROM staff WHERE team_id IN (SELECT id, cap FROM teams);
 -- error: IN
+
+-- case: counts_the_pairs_without_reading_a_column
+SELECT COUNT(*) AS pairs FROM staff, teams;
+-- table:
+-- {"pairs":100}
+
+-- case: join_on_double_keys
+SELECT s.name, t.title FROM staff s JOIN teams t ON CAST(s.pay AS DOUBLE) / 2 = CAST(t.cap AS DOUBLE) / 2;
+-- appends:
+-- {"name":"cy","title":"kiln"}
+
+-- case: join_on_arrays
+SELECT s.name, t.title FROM (SELECT name, ARRAY[team_id, 1] AS tags FROM staff WHERE team_id > 0) s
+JOIN (SELECT title, ARRAY[id, 1] AS tags FROM teams WHERE id > 0) t ON s.tags = t.tags;
+-- appends:
+-- {"name":"ana","title":"kiln"}
+-- {"name":"bo","title":"kiln"}
+-- {"name":"cy","title":"dye"}
+-- {"name":"cy","title":"loom"}
+-- {"name":"di","title":"dye"}
+-- {"name":"di","title":"loom"}
+-- {"name":"fay","title":"forge"}
+-- {"name":"hal","title":"kiln"}
+-- {"name":"jo","title":"mint"}
+
+-- case: one_column_equated_with_two
+SELECT a.name, b.name AS other FROM staff a JOIN staff b ON a.team_id = b.team_id AND a.team_id = b.id * 10;
+-- appends:
+-- {"name":"ana","other":"ana"}
+-- {"name":"bo","other":"ana"}
+-- {"name":"hal","other":"ana"}
+
+-- case: both_sides_of_a_self_join_are_aggregated_apart
+SELECT s.team_id, MAX(s.pay) AS own, MAX(b.pay) AS boss FROM staff s JOIN staff b ON s.boss_id = b.id GROUP BY s.team_id;
+-- table:
+-- {"team_id":10,"own":60,"boss":90}
+-- {"team_id":20,"own":75,"boss":90}
+-- {"team_id":30,"own":null,"boss":90}
+-- {"team_id":40,"own":30,"boss":85}
+-- {"team_id":99,"own":55,"boss":null}
+-- {"team_id":null,"own":40,"boss":70}
+
+-- case: one_join_read_twice_for_different_columns
+WITH placed AS (SELECT s.name, t.title FROM staff s JOIN teams t ON s.team_id = t.id WHERE s.id < 3)
+SELECT name FROM placed UNION ALL SELECT title FROM placed;
+-- appends:
+-- {"name":"ana"}
+-- {"name":"bo"}
+-- {"name":"kiln"}
+-- {"name":"kiln"}
+
+-- case: correlated_in_with_an_expression
+SELECT name FROM staff s WHERE pay + 10 IN (SELECT cap FROM teams t WHERE t.id = s.team_id);
+-- appends:
+-- {"name":"bo"}
+-- {"name":"hal"}
+
+-- case: correlated_subquery_over_a_join
+SELECT title FROM teams t WHERE EXISTS (SELECT 1 FROM staff s JOIN accounts a ON a.owner = s.name WHERE s.team_id = t.id AND a.branch = t.city);
+-- table:
+-- {"title":"dye"}
+-- {"title":"kiln"}
+-- {"title":"loom"}
+
+-- case: correlated_subquery_with_having
+SELECT title, (SELECT SUM(pay) FROM staff s WHERE s.team_id = t.id HAVING COUNT(*) > 1) AS payroll FROM teams t;
+-- table:
+-- {"title":"annex","payroll":null}
+-- {"title":"dye","payroll":145}
+-- {"title":"forge","payroll":null}
+-- {"title":"glaze","payroll":null}
+-- {"title":"kiln","payroll":210}
+-- {"title":"loom","payroll":145}
+-- {"title":"mint","payroll":null}
+-- {"title":"press","payroll":null}
+-- {"title":"spare","payroll":null}
+-- {"title":"vault","payroll":null}
+
+-- case: correlated_subquery_inside_an_aggregate
+SELECT city, SUM((SELECT COUNT(*) FROM accounts a WHERE a.branch = t.city)) AS accounts FROM teams t GROUP BY city;
+-- table:
+-- {"city":"east","accounts":9}
+-- {"city":"lake","accounts":0}
+-- {"city":"ridge","accounts":1}
+-- {"city":"west","accounts":8}
+-- {"city":null,"accounts":0}
+
+-- case: correlated_in_a_distinct_subquery
+SELECT name FROM staff s WHERE 'east' IN (SELECT DISTINCT city FROM teams t WHERE t.id = s.team_id);
+-- appends:
+-- {"name":"cy"}
+-- {"name":"di"}
+
+-- case: left_join_lateral
+SELECT t.title, m.id FROM teams t LEFT JOIN LATERAL (SELECT id FROM accounts a WHERE a.branch = t.city AND a.balance > 100) m ON TRUE;
+-- table:
+-- {"title":"annex","id":null}
+-- {"title":"dye","id":7}
+-- {"title":"forge","id":null}
+-- {"title":"glaze","id":null}
+-- {"title":"kiln","id":1}
+-- {"title":"kiln","id":9}
+-- {"title":"loom","id":7}
+-- {"title":"mint","id":null}
+-- {"title":"press","id":1}
+-- {"title":"press","id":9}
+-- {"title":"spare","id":null}
+-- {"title":"vault","id":7}
+
+-- case: scalar_subquery_with_a_limit
+SELECT COUNT(*) AS people FROM staff WHERE pay > (SELECT balance FROM accounts WHERE balance > 70 ORDER BY balance LIMIT 1);
+-- table:
+-- {"people":2}
+
+-- case: window_join_of_sessions
+SELECT r.window_start, r.id AS ride, p.id AS other
+FROM (SELECT * FROM TABLE(SESSION(TABLE rides PARTITION BY area, DESCRIPTOR(ts), INTERVAL '4' SECOND))) r
+JOIN (SELECT * FROM TABLE(SESSION(TABLE rides PARTITION BY area, DESCRIPTOR(ts), INTERVAL '4' SECOND))) p
+ON r.area = p.area AND r.window_start = p.window_start AND r.window_end = p.window_end AND r.id < p.id;
+-- appends:
+-- {"window_start":"2024-03-05 10:00:00","ride":1,"other":3}
+-- {"window_start":"2024-03-05 10:00:09.999","ride":6,"other":7}
+-- {"window_start":"2024-03-05 10:00:15","ride":8,"other":9}
+-- {"window_start":"2024-03-05 10:00:43","ride":14,"other":16}
+
+-- case: window_join_in_a_time_zone
+SET 'table.local-time-zone' = 'America/New_York';
+CREATE TABLE stamps (id INT, ts TIMESTAMP(3), seen AS CAST(ts AS TIMESTAMP_LTZ(3)), WATERMARK FOR seen AS seen - INTERVAL '5' SECOND)
+WITH ('connector' = 'filesystem', 'path' = 'data/stream_rides.jsonl', 'format' = 'json');
+WITH w AS (SELECT * FROM TABLE(TUMBLE(TABLE stamps, DESCRIPTOR(seen), INTERVAL '10' SECOND)))
+SELECT a.window_end, a.id, b.id AS next_id FROM w a LEFT JOIN w b ON a.id + 1 = b.id AND a.window_start = b.window_start AND a.window_end = b.window_end;
+-- appends:
+-- {"window_end":"2024-03-05 10:00:10","id":1,"next_id":2}
+-- {"window_end":"2024-03-05 10:00:10","id":2,"next_id":3}
+-- {"window_end":"2024-03-05 10:00:10","id":3,"next_id":4}
+-- {"window_end":"2024-03-05 10:00:10","id":4,"next_id":null}
+-- {"window_end":"2024-03-05 10:00:10","id":6,"next_id":null}
+-- {"window_end":"2024-03-05 10:00:20","id":10,"next_id":null}
+-- {"window_end":"2024-03-05 10:00:20","id":5,"next_id":null}
+-- {"window_end":"2024-03-05 10:00:20","id":7,"next_id":8}
+-- {"window_end":"2024-03-05 10:00:20","id":8,"next_id":9}
+-- {"window_end":"2024-03-05 10:00:20","id":9,"next_id":10}
+-- {"window_end":"2024-03-05 10:00:30","id":11,"next_id":12}
+-- {"window_end":"2024-03-05 10:00:30","id":12,"next_id":13}
+-- {"window_end":"2024-03-05 10:00:30","id":13,"next_id":null}
+-- {"window_end":"2024-03-05 10:00:50","id":14,"next_id":15}
+-- {"window_end":"2024-03-05 10:00:50","id":15,"next_id":16}
+-- {"window_end":"2024-03-05 10:00:50","id":16,"next_id":null}
+
+-- case: temporal_join_on_a_computed_key_of_a_narrower_primary_key
+CREATE TABLE fares (id INT, fare INT, ts TIMESTAMP(3), PRIMARY KEY (id) NOT ENFORCED, WATERMARK FOR ts AS ts - INTERVAL '5' SECOND)
+WITH ('connector' = 'filesystem', 'path' = 'data/stream_rides.jsonl', 'format' = 'json');
+SELECT p.id, f.fare FROM payments p JOIN fares FOR SYSTEM_TIME AS OF p.ts AS f ON CAST(p.ride_id AS BIGINT) + 0 = f.id;
+-- appends:
+-- {"id":101,"fare":10}
+-- {"id":102,"fare":30}
+-- {"id":103,"fare":20}
+-- {"id":105,"fare":10}
+-- {"id":106,"fare":10}
+-- {"id":108,"fare":40}
+-- {"id":109,"fare":25}
+-- {"id":111,"fare":12}
+-- {"id":112,"fare":15}
+-- {"id":114,"fare":35}
+
+-- case: temporal_join_sees_every_version_of_repeated_events
+SET 'table.exec.source.cdc-events-duplicate' = 'true';
+SELECT r.id, s.factor FROM rides r JOIN surge FOR SYSTEM_TIME AS OF r.ts AS s ON r.area = s.area;
+-- appends:
+-- {"id":1,"factor":1}
+-- {"id":11,"factor":4}
+-- {"id":12,"factor":6}
+-- {"id":13,"factor":5}
+-- {"id":14,"factor":7}
+-- {"id":15,"factor":5}
+-- {"id":16,"factor":7}
+-- {"id":3,"factor":1}
+-- {"id":5,"factor":3}
+-- {"id":6,"factor":2}
+-- {"id":7,"factor":4}
+-- {"id":8,"factor":3}
+-- {"id":9,"factor":3}
+
+-- case: join_hints_change_no_row
+SELECT /*+ BROADCAST(t) */ s.name, t.title FROM staff s JOIN teams t ON s.team_id = t.id;
+-- appends:
+-- {"name":"ana","title":"kiln"}
+-- {"name":"bo","title":"kiln"}
+-- {"name":"cy","title":"dye"}
+-- {"name":"cy","title":"loom"}
+-- {"name":"di","title":"dye"}
+-- {"name":"di","title":"loom"}
+-- {"name":"fay","title":"forge"}
+-- {"name":"hal","title":"kiln"}
+-- {"name":"jo","title":"mint"}
+
+-- case: refuses_lateral_subquery_with_a_limit
+SELECT t.title, m.id FROM teams t, LATERAL (SELECT id FROM accounts a WHERE a.branch = t.city ORDER BY balance DESC, id LIMIT 1) m;
+-- error:

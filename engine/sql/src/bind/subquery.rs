@@ -1,7 +1,7 @@
 //! Subqueries, which all become joins. `IN` and `EXISTS`, as conditions of `WHERE` or `HAVING`, are
 //! semi and anti joins. Any other subquery is summed up in one row for each outer row, and left-joined.
 
-use datafusion_expr::JoinType;
+use datafusion_expr::{JoinType, LogicalPlan};
 use weir_functions::{self as functions, Typed, literal};
 use weir_operators::aggregate::AggregateDefinition;
 
@@ -9,7 +9,7 @@ use super::aggregate::BoundCall;
 use super::decorrelate::{Lifter, has_one_row};
 use super::join::join_plan;
 use super::{Binder, Relation};
-use crate::compile::{Aggregate, JoinSide};
+use crate::compile::{Aggregate, JoinSide, Sort};
 use crate::diagnostic::{At, Diagnostic, Result, Span};
 use crate::logical;
 use crate::syntax::ast::{Expr, ExprKind, Query};
@@ -83,7 +83,10 @@ impl Binder<'_> {
     /// Each use of a subquery binds it anew, so that its columns have ids of their own.
     fn compared(&mut self, relation: &mut Relation, test: &Expr, query: &Query) -> Result<Compared> {
         self.subqueries(relation, &Vec::from_iter(&test.args))?;
-        let rows = self.inner_query(relation, query)?;
+        let mut rows = self.inner_query(relation, query)?;
+        if let (ExprKind::Exists(_), Some(unlimited)) = (&test.kind, beneath_limit(&rows.plan)) {
+            rows.plan = unlimited.clone();
+        }
         let operands = match &test.args[..] {
             [Expr { kind: ExprKind::Row, args, .. }] if args.len() == rows.fields.len() => args,
             all => all,
@@ -253,6 +256,15 @@ impl Binder<'_> {
         let branches = vec![(found, literal::boolean(true)), (unknown, literal::null())];
         functions::case(branches, Some(literal::boolean(false)), &self.context).at(span)
     }
+}
+
+/// The input of a `LIMIT` that tops a plan, if the plan has a row whenever that input has.
+fn beneath_limit(plan: &LogicalPlan) -> Option<&LogicalPlan> {
+    if let LogicalPlan::Projection(projection) = plan {
+        return beneath_limit(&projection.input);
+    }
+    let step = logical::as_step(plan)?;
+    step.get::<Sort>().filter(|sort| sort.start == 0 && sort.end != Some(0)).map(|_| &step.inputs[0])
 }
 
 /// The outermost subqueries of an expression that have no value yet.
