@@ -15,7 +15,8 @@ use crate::diagnostic::{At, Diagnostic, Result, Span};
 use crate::logical;
 use crate::syntax::ast::{self, Call, Expr, FrameBound, Name, OrderKey, WindowSpec};
 
-const RANKING: [&str; 8] = ["ROW_NUMBER", "RANK", "DENSE_RANK", "PERCENT_RANK", "CUME_DIST", "NTILE", "LAG", "LEAD"];
+pub const RANKING: [&str; 8] =
+    ["ROW_NUMBER", "RANK", "DENSE_RANK", "PERCENT_RANK", "CUME_DIST", "NTILE", "LAG", "LEAD"];
 
 /// The most windows of one `SELECT`.
 const MAX_WINDOWS: usize = 100;

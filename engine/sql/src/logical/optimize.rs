@@ -64,7 +64,13 @@ impl OptimizerRule for PushFilters {
             None => {
                 // A condition that no padded row meets makes an outer join an inner one.
                 let narrowed = EliminateOuterJoin::new().rewrite(filter(input, pushed), config)?.data;
-                PushDownFilter::new().rewrite(narrowed, config)?.data
+                match PushDownFilter::new().rewrite(narrowed.clone(), config)?.data {
+                    // Conditions that contradict each other. The input stays, for its time attributes.
+                    LogicalPlan::EmptyRelation(_) => {
+                        filter(narrowed.inputs()[0].clone(), [datafusion_expr::lit(false)])
+                    }
+                    pushed => pushed,
+                }
             }
         };
         Ok(Transformed::yes(filter(below, kept)))

@@ -15,6 +15,10 @@ impl Reader<'_, '_> {
         };
         let order_by = self.clause("ORDER BY", |reader| reader.list(order_key))?.unwrap_or_default();
         let measure = |reader: &mut Self| {
+            // With one row for each match, every measure is final.
+            if is_word(reader.peek(0), "FINAL") && reader.peek(2) == &Token::LParen {
+                reader.eat_words("FINAL");
+            }
             let expr = reader.expr()?;
             reader.expect_words("AS")?;
             Ok((expr, reader.name()?))
