@@ -76,6 +76,8 @@ pub(crate) fn common_kind(left: &TypeKind, right: &TypeKind) -> Option<TypeKind>
     Some(match (left, right) {
         _ if left == right => left.clone(),
         (Null, other) | (other, Null) => other.clone(),
+        // Flink's planner rates the two alike, and keeps the first.
+        (Float, Double) => Float,
         (Float | Double, Decimal { .. }) | (Decimal { .. }, Float | Double) => Double,
         (Decimal { .. }, _) | (_, Decimal { .. }) => {
             decimal::common(decimal::shape(left)?, decimal::shape(right)?).kind()

@@ -26,15 +26,32 @@ pub(crate) struct Found {
 
 impl Regex {
     pub fn new(pattern: &str) -> Result<Self, String> {
+        Self::compile(pattern).map_err(|error| refusal(pattern, &error))
+    }
+
+    /// `None` for what Java rejects too, and an error for what may only be beyond Weir.
+    pub fn unless_malformed(pattern: &str) -> Result<Option<Self>, String> {
+        use fancy_regex::ParseError::*;
+        match Self::compile(pattern).map_err(|error| *error) {
+            Err(fancy_regex::Error::ParseError(
+                _,
+                GeneralParseError(_) | UnclosedOpenParen | InvalidRepeat | TrailingBackslash | InvalidClass
+                | TargetNotRepeatable,
+            )) => Ok(None),
+            outcome => outcome.map(Some).map_err(|error| refusal(pattern, &error)),
+        }
+    }
+
+    fn compile(pattern: &str) -> Result<Self, Box<fancy_regex::Error>> {
         let (plain, exact) =
             (translate(pattern, "$"), translate(pattern, r"(?=(?:\r\n|[\n\r\x{85}\x{2028}\x{2029}])?\z)"));
         // The automaton would read a possessive quantifier as two quantifiers.
         let is_possessive = ["++", "*+", "?+", "}+"].iter().any(|quantifier| pattern.contains(quantifier));
         let fast =
             meta::Regex::new(&plain).ok().filter(|fast| !is_possessive && fast.captures_len() <= MOST_FAST_GROUPS);
-        let backtracker = (fast.is_none() || plain != exact).then(|| fancy_regex::Regex::new(&exact)).transpose();
-        let backtracker =
-            backtracker.map_err(|error| format!("{} is not a valid regular expression: {error}", quoted(pattern)))?;
+        let backtracker = (fast.is_none() || plain != exact)
+            .then(|| fancy_regex::Regex::new(&exact).map_err(Box::new))
+            .transpose()?;
         let groups =
             fast.as_ref().map(meta::Regex::captures_len).or(backtracker.as_ref().map(fancy_regex::Regex::captures_len));
         Ok(Self { fast, backtracker, groups: groups.unwrap_or(1) })
@@ -78,7 +95,7 @@ impl Regex {
         Ok(())
     }
 
-    /// As Java's `String.split`, which drops empty parts at the end.
+    /// As in Java, empty parts at the end are dropped.
     pub fn split<'a>(&self, text: &'a str, parts: &mut Vec<&'a str>) -> Run<()> {
         parts.clear();
         let mut start = 0;
@@ -88,11 +105,15 @@ impl Regex {
             Ok(())
         })?;
         parts.push(&text[start..]);
-        while !text.is_empty() && parts.last() == Some(&"") {
+        while parts.last() == Some(&"") {
             parts.pop();
         }
         Ok(())
     }
+}
+
+fn refusal(pattern: &str, error: &fancy_regex::Error) -> String {
+    format!("cannot read the regular expression {}: {error}", quoted(pattern))
 }
 
 /// Appends `next` in a form that means itself, inside a class or outside.
@@ -113,14 +134,19 @@ fn translate(pattern: &str, dollar: &str) -> String {
             .any(|rest| rest.chars().take_while(char::is_ascii_alphabetic).any(|next| next == flag))
     };
     let (dot_is_all, is_multiline) = (has_flag('s'), has_flag('m'));
-    let (mut out, mut rest, mut depth) = (String::new(), pattern, 0_usize);
+    // Java's flag `U` makes classes Unicode, as Rust's are anyway. Rust's flag `U` means something else.
+    let (is_unicode, pattern) =
+        (has_flag('U'), pattern.replace("(?U)", "").replace("(?iU)", "(?i)").replace("(?Ui)", "(?i)"));
+    let (mut out, mut rest, mut depth) = (String::new(), pattern.as_str(), 0_usize);
     while let Some(next) = rest.chars().next() {
         rest = &rest[next.len_utf8()..];
         match next {
+            '\\' if is_unicode && rest.starts_with(['d', 'D', 'w', 'W', 's', 'S']) => out.push(next),
             '\\' => rest = translate_escape(rest, &mut out),
             '.' if depth == 0 && !dot_is_all => out += r"[^\n\r\x{85}\x{2028}\x{2029}]",
             '$' if depth == 0 && !is_multiline => out += dollar,
             '~' => push_literal(next, &mut out),
+            '-' if depth > 0 && out.ends_with('-') => push_literal(next, &mut out),
             // A bracket that comes first in a class is one of its characters.
             ']' if depth > 0 && (out.ends_with('[') || out.ends_with("[^")) => push_literal(next, &mut out),
             _ => {

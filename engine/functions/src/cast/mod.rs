@@ -43,7 +43,7 @@ fn is_assignable(from: &TypeKind, to: &TypeKind) -> bool {
     let inner = |from: &SqlType, to: &SqlType| is_assignable(&from.kind, &to.kind);
     match (from, to) {
         (Null, _) | (Time(_), Time(_)) | (Timestamp(_) | TimestampLtz(_), Timestamp(_) | TimestampLtz(_)) => true,
-        (Date, Timestamp(_)) => true,
+        (Timestamp(_), Date | Time(_)) => true,
         (_, Decimal { .. }) => from.is_number(),
         (Decimal { .. }, _) => to.is_float(),
         _ if from.is_number() && to.is_number() => from <= to,

@@ -1,5 +1,6 @@
 //! Comparisons and three-valued logic. They are DataFusion's own nodes, except where NaN makes a difference.
 
+use arrow::array::AsArray;
 use arrow::datatypes::DataType;
 use datafusion_expr::{Expr, Operator, binary_expr};
 use weir_types::SqlType;
@@ -76,6 +77,7 @@ pub(super) fn connect(op: Operator, mut values: Vec<Typed>) -> Typed {
 fn comparison_kind(left: &TypeKind, right: &TypeKind) -> Result<TypeKind> {
     let kind = match (left, right) {
         (Null, Null) => Some(Boolean),
+        (Float, Double) => Some(Double),
         (Date, stamp @ (Timestamp(_) | TimestampLtz(_))) | (stamp @ (Timestamp(_) | TimestampLtz(_)), Date) => {
             Some(stamp.clone())
         }
@@ -114,7 +116,11 @@ fn of_call(call: Call, op: Operator, context: &Context) -> Result<Typed> {
     {
         return Err(incomparable(&a, &b));
     }
-    let [left, right] = call.operands();
+    let [left, mut right] = call.operands();
+    // So that a FLOAT that was given as 0.1 equals 0.1e0, as in Flink.
+    if matches!(op, Operator::Eq | Operator::NotEq) && (a, b) == (Float, Double) {
+        right = cast(right, &Float, context)?;
+    }
     compare(left, op, right, context)
 }
 
@@ -127,19 +133,36 @@ pub(super) fn compare(left: Typed, op: Operator, right: Typed, context: &Context
     let (left, right) = comparable(left, right, context)?;
     match (left.kind(), op) {
         (Float | Double, _) => floats(cast(left, &Double, context)?, op, cast(right, &Double, context)?),
-        (Row(_), Operator::NotEq) => Ok(not(compare(left, Operator::Eq, right, context)?)),
         (Row(fields), Operator::Eq) => {
             let equal = fields.iter().map(|column| {
                 compare(field(left.repeated()?, &column.name)?, op, field(right.repeated()?, &column.name)?, context)
             });
             Ok(connect(Operator::And, equal.collect::<Result<_>>()?))
         }
-        (Map(..) | Multiset(_), Operator::Eq | Operator::NotEq) => {
-            Ok(native(super::map::sorted(left)?, op, super::map::sorted(right)?, Boolean))
-        }
+        (kind, Operator::NotEq) if kind.is_nested() => Ok(not(nested_equal(left, right)?)),
+        (kind, Operator::Eq) if kind.is_nested() => nested_equal(left, right),
         (Map(..) | Multiset(_), _) => Err(Error::invalid(format!("values of type {} have no order", left.kind()))),
         _ => Ok(native(left, op, right, Boolean)),
     }
+}
+
+/// As in Flink, a value with a NULL among its own elements, values or fields equals no other.
+fn nested_equal(left: Typed, right: Typed) -> Result<Typed> {
+    let is_map = matches!(left.kind(), Map(..) | Multiset(_));
+    let (left, right) = if is_map { (super::map::sorted(left)?, super::map::sorted(right)?) } else { (left, right) };
+    let complete =
+        Call::new("HOLD_NO_NULL", vec![left.repeated()?, right.repeated()?]).returns(Boolean, move |batch| {
+            let values = batch.column(0)?;
+            let Some(lists) = values.as_list_opt::<i32>() else {
+                let fields: Vec<_> =
+                    values.as_struct().columns().iter().filter_map(|field| field.logical_nulls()).collect();
+                return batch.tests(|row| fields.iter().all(|nulls| nulls.is_valid(row)));
+            };
+            let nulls = if is_map { lists.values().as_struct().column(1) } else { lists.values() }.logical_nulls();
+            let span = |row: usize| lists.offsets()[row] as usize..lists.offsets()[row + 1] as usize;
+            batch.tests(|row| nulls.as_ref().is_none_or(|nulls| span(row).all(|index| nulls.is_valid(index))))
+        })?;
+    Ok(connect(Operator::And, vec![native(left, Operator::Eq, right, Boolean), complete]))
 }
 
 /// The Arrow type for two exact numbers that no `DECIMAL` holds without rounding.
@@ -190,6 +213,7 @@ fn between(call: Call, context: &Context) -> Result<Typed> {
 /// `value IN (list)`.
 pub fn in_list(value: Typed, list: Vec<Typed>, context: &Context) -> Result<Typed> {
     let kind = list.iter().try_fold(value.kind().clone(), |kind, item| comparison_kind(&kind, item.kind()))?;
+    let kind = if *value.kind() == Float { Float } else { kind };
     let is_exact = list.iter().all(|item| beyond_38_digits(value.kind(), item.kind()).is_none());
     if list.len() == 1 || kind.is_nested() || !is_exact || list.iter().any(|item| item.constant().is_none()) {
         let equal = list.into_iter().map(|item| compare(value.repeated()?, Operator::Eq, item, context));

@@ -58,10 +58,19 @@ pub fn case(branches: Vec<(Typed, Typed)>, otherwise: Option<Typed>, context: &C
     Ok(fold(Typed::new(Expr::Case(Case::new(None, branches.collect::<Result<_>>()?, otherwise)), sql_type)))
 }
 
+/// Unlike `CASE`, these functions take a `DOUBLE` over a `FLOAT` wherever it stands.
+fn unify_widely(mut values: Vec<Typed>, context: &Context) -> Result<(Vec<Typed>, weir_types::SqlType)> {
+    if values.iter().any(|value| *value.kind() == Double) {
+        let widen = |value: Typed| if *value.kind() == Float { cast(value, &Double, context) } else { Ok(value) };
+        values = values.into_iter().map(widen).collect::<Result<_>>()?;
+    }
+    unify(values, context)
+}
+
 fn coalesce(mut call: Call, context: &Context) -> Result<Typed> {
     let nullable = call.args.iter().all(|arg| arg.sql_type.nullable);
     let sql_type;
-    (call.args, sql_type) = unify(call.args, context)?;
+    (call.args, sql_type) = unify_widely(call.args, context)?;
     let is_plain = |arg: &Typed| matches!(arg.expr, Expr::Column(_) | Expr::Literal(..));
     // `CASE` spares the later arguments, at the price of evaluating the earlier ones twice.
     if !call.args[1..].iter().all(is_plain) && !call.args.iter().any(|arg| arg.expr.is_volatile()) {
@@ -79,7 +88,7 @@ fn coalesce(mut call: Call, context: &Context) -> Result<Typed> {
 
 fn extreme(mut call: Call, wanted: Ordering, context: &Context) -> Result<Typed> {
     let sql_type;
-    (call.args, sql_type) = unify(call.args, context)?;
+    (call.args, sql_type) = unify_widely(call.args, context)?;
     call.returns(sql_type.kind, move |batch| {
         let values = Lists::new(batch, 0, batch.count())?;
         let keys = Keys::new(&values.pool)?;

@@ -46,7 +46,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
     function(
         "TO_TIMESTAMP_LTZ",
         "number, [integer] | string, [string], [string]",
-        "The instant so many seconds (precision 0), milliseconds (3, the default) and so on after 1970; or the one in text, read by a pattern in a zone.",
+        "The instant so many seconds (precision 0), milliseconds (3, the default) and so on after 1970; or the one in text, read by a pattern in a zone (by default UTC).",
         to_timestamp_ltz,
     ),
     function(
@@ -156,7 +156,7 @@ fn to_date(mut call: Call, context: &Context) -> Result<Typed> {
 
 /// Reads text by a pattern and, for an instant, in the zone of the third argument.
 fn parse_timestamp(call: Call, kind: TypeKind) -> Result<Typed> {
-    let patterns = patterns(&call, Dialect::Modern)?;
+    let (patterns, is_standard) = (patterns(&call, Dialect::Modern)?, call.args[1].constant_text() == Some(STANDARD));
     let known_zone = |name: &str| {
         zone_named(name)
             .ok_or_else(|| format!("unknown time zone {}; use a name such as Europe/Paris or GMT+08:00", quoted(name)))
@@ -168,7 +168,8 @@ fn parse_timestamp(call: Call, kind: TypeKind) -> Result<Typed> {
             (batch.texts(0), patterns.reader(batch), zones.as_ref().map(|zones| zones.reader(batch)));
         batch.numbers(|row| {
             // Whatever the pattern, Flink also takes the standard form.
-            let parsed = patterns.at(row)?.parse(texts.at(row)).map(|parsed| (parsed.local, parsed.zone));
+            let parsed = if is_standard { None } else { patterns.at(row)?.parse(texts.at(row)) };
+            let parsed = parsed.map(|parsed| (parsed.local, parsed.zone));
             let Some((local, zone)) = parsed.or_else(|| Some((lenient::timestamp(texts.at(row).trim())?, None))) else {
                 return Ok(None);
             };
@@ -183,7 +184,7 @@ fn parse_timestamp(call: Call, kind: TypeKind) -> Result<Typed> {
 
 fn to_timestamp_ltz(call: Call, context: &Context) -> Result<Typed> {
     if call.kind(0).is_text() {
-        let call = call.or(1, literal::string(STANDARD)).or(2, literal::string(&context.zone.to_string()));
+        let call = call.or(1, literal::string(STANDARD)).or(2, literal::string("UTC"));
         let pattern = call.args[1].constant_text().and_then(|text| Pattern::new(text, Dialect::Modern).ok());
         return parse_timestamp(call, TimestampLtz(pattern.map_or(3, |pattern| pattern.fraction_digits().max(3))));
     }
@@ -194,7 +195,8 @@ fn from_epoch(call: Call, context: &Context) -> Result<Typed> {
     const YEARS_0_TO_9999: std::ops::Range<i64> = -62_167_219_200..253_402_300_800;
     let unit = call.args[1].constant_integer();
     let precision = unit.map_or(Ok(3), digits_of_unit).map_err(Error::invalid)?.max(3) as u8;
-    let is_integer = call.kind(0).is_integer();
+    // Only a float keeps the fraction of its unit.
+    let is_integer = !call.kind(0).is_float();
     let call = call.convert(0, |number| {
         try_cast(number, &if is_integer { BigInt } else { Decimal { precision: 38, scale: 9 } }, context)
     })?;

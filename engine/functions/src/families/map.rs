@@ -128,14 +128,13 @@ fn from_text(call: Call, _: &Context) -> Result<Typed> {
     let text = || Box::new(TypeKind::STRING.into());
     call.nullable().returns(TypeKind::Map(text(), text()), move |batch| {
         let (texts, mut between, mut within) = (batch.texts(0), between.reader(batch), within.reader(batch));
-        let (mut keys, mut values, mut entries, mut parts) =
-            (StringBuilder::new(), StringBuilder::new(), Vec::new(), Vec::new());
+        let (mut keys, mut values, mut entries) = (StringBuilder::new(), StringBuilder::new(), Vec::new());
         let (offsets, _) = batch.offsets(|row| {
             between.at(row)?.split(texts.at(row), &mut entries)?;
             for entry in &entries {
-                within.at(row)?.split(entry, &mut parts)?;
-                keys.append_value(parts.first().copied().unwrap_or_default());
-                values.append_option(parts.get(1));
+                let separator = within.at(row)?.find(entry, 0, 0)?.map(|found| found.whole);
+                keys.append_value(separator.as_ref().map_or(*entry, |separator| &entry[..separator.start]));
+                values.append_option(separator.map(|separator| &entry[separator.end..]));
             }
             Ok(Some(entries.len()))
         })?;

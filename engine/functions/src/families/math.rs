@@ -47,7 +47,10 @@ pub(super) const FUNCTIONS: &[Function] = &[
         |call, context| round(call, false, context),
     ),
     function("POWER", "double, double", "The first number to the power of the second.", |call, _| {
-        of_two(call, f64::powf)
+        of_two(
+            call,
+            |base, exponent| if base.abs() == 1.0 && !exponent.is_finite() { f64::NAN } else { base.powf(exponent) },
+        )
     }),
     function("SQRT", "double", "The square root.", |call, _| of_one(call, f64::sqrt)),
     function("EXP", "double", "e to the power of the number.", |call, _| of_one(call, f64::exp)),

@@ -22,11 +22,10 @@ pub(super) const FUNCTIONS: &[Function] = &[
         |call, _| {
             let regexes = lenient(&call)?;
             call.returns(Boolean, move |batch| {
-                let (texts, mut regexes) = (batch.texts(0), regexes.reader(batch));
+                let (texts, patterns, mut regexes) = (batch.texts(0), batch.texts(1), regexes.reader(batch));
                 batch.booleans(|row| {
-                    Ok(Some(
-                        regexes.at(row)?.as_ref().map_or(Ok(None), |regex| regex.find(texts.at(row), 0, 0))?.is_some(),
-                    ))
+                    let regex = regexes.at(row)?.as_ref().filter(|_| !patterns.at(row).is_empty());
+                    Ok(Some(regex.map_or(Ok(None), |regex| regex.find(texts.at(row), 0, 0))?.is_some()))
                 })
             })
         },
@@ -66,7 +65,11 @@ pub(super) const FUNCTIONS: &[Function] = &[
 ];
 
 fn lenient(call: &Call) -> Result<Prepared<Option<Regex>>> {
-    Prepared::new(&call.args, 1, |pattern| Ok(Regex::new(pattern).ok()))
+    // A pattern in a column is data, which should not fail the job.
+    let is_constant = call.args[1].constant().is_some();
+    Prepared::new(&call.args, 1, move |pattern| {
+        Regex::unless_malformed(pattern).or_else(|error| if is_constant { Err(error) } else { Ok(None) })
+    })
 }
 
 fn number(call: Call, number: fn(&Regex, &str) -> crate::kernel::Run<i32>) -> Result<Typed> {

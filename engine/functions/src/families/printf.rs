@@ -16,7 +16,7 @@ use crate::{Context, Result, Typed};
 pub(super) const FUNCTIONS: &[Function] = &[function(
     "PRINTF",
     "string, [any...]",
-    "The values in a Java format, with `%s`, `%d`, `%f`, `%e`, `%x`, `%o`, `%c` and `%b`. NULL if they do not fit it.",
+    "The values in a Java format, with `%s`, `%d`, `%f`, `%e`, `%g`, `%x`, `%o`, `%c` and `%b`. NULL if they do not fit it.",
     printf,
 )];
 
@@ -36,7 +36,17 @@ struct Spec {
 
 fn printf(mut call: Call, context: &Context) -> Result<Typed> {
     let kinds: Vec<_> = call.args.iter().map(|arg| arg.kind().clone()).collect();
-    let formats = Prepared::new(&call.args, 0, |format| Ok(parse(format)))?;
+    let formats = Prepared::new(&call.args, 0, |format| match parse(format) {
+        Some(pieces)
+            if pieces.iter().any(|piece| matches!(piece, Piece::Value(spec) if "tThHaA".contains(spec.conversion))) =>
+        {
+            Err(format!(
+                "the format {} has a %t, %h or %a, which PRINTF lacks; use DATE_FORMAT or HEX with %s",
+                crate::error::quoted(format)
+            ))
+        }
+        pieces => Ok(pieces),
+    })?;
     call = super::arithmetic::cast_all(call, &TypeKind::STRING, context)?;
     call.sees_nulls(true).returns(TypeKind::STRING, move |batch| {
         let (mut formats, values): (_, Vec<_>) =
@@ -73,7 +83,7 @@ fn parse(mut format: &str) -> Option<Vec<Piece>> {
         let (flags, rest) = rest.split_at(rest.find(|next| !"-+ 0,(#".contains(next))?);
         let (width, rest) = number(rest);
         let (precision, rest) = rest.strip_prefix('.').map_or((None, rest), number);
-        let conversion = rest.chars().next().filter(|next| "%nsSdfeExXocCbB".contains(*next))?;
+        let conversion = rest.chars().next().filter(|next| "%nsSdfeEgGxXocCbBtThHaA".contains(*next))?;
         format = &rest[1..];
         pieces.push(match conversion {
             '%' => Piece::Text("%".into()),
@@ -120,10 +130,10 @@ impl Spec {
             ('b', ..) | ('s', Some(_), TypeKind::Boolean) => "true",
             (_, None, _) => "null",
             ('s', Some(text), _) => text,
-            ('f' | 'e', Some(text @ ("NaN" | "Infinity" | "-Infinity")), _) if kind.is_float() => text,
+            ('f' | 'e' | 'g', Some(text @ ("NaN" | "Infinity" | "-Infinity")), _) if kind.is_float() => text,
             (_, Some(text), _) => return self.number(conversion, text, kind, body),
         };
-        let precision = self.precision.filter(|_| text.is_none() || !matches!(conversion, 'f' | 'e'));
+        let precision = self.precision.filter(|_| text.is_none() || !matches!(conversion, 'f' | 'e' | 'g'));
         body.extend_from_slice(&word.as_bytes()[..byte_offset(word, precision.unwrap_or(usize::MAX))]);
         Some(("", ""))
     }
@@ -135,7 +145,7 @@ impl Spec {
         kind: &TypeKind,
         body: &mut Vec<u8>,
     ) -> Option<(&'static str, &'static str)> {
-        if !kind.is_number() || kind.is_integer() == matches!(conversion, 'f' | 'e') {
+        if !kind.is_number() || kind.is_integer() == matches!(conversion, 'f' | 'e' | 'g') {
             return None;
         }
         let digits = Digits::parse(text.trim_start_matches('-'))?;
@@ -150,10 +160,15 @@ impl Spec {
             'd' => self.write_fixed(digits, 0, body),
             'f' => self.write_fixed(digits, places, body),
             _ => {
+                let places = if conversion == 'g' { places.max(1) - 1 } else { places };
                 let digits = digits.rounded(digits.scale - digits.count() + 1 + places, true);
                 let exponent = if digits.unscaled == 0 { 0 } else { digits.count() - 1 - digits.scale };
-                self.write_fixed(Digits { scale: digits.count() - 1, ..digits }, places, body);
-                write!(body, "e{exponent:+03}").ok()?;
+                if conversion == 'g' && (-4..=places).contains(&exponent) {
+                    self.write_fixed(digits, places - exponent, body);
+                } else {
+                    self.write_fixed(Digits { scale: digits.count() - 1, ..digits }, places, body);
+                    write!(body, "e{exponent:+03}").ok()?;
+                }
             }
         }
         Some(match text.starts_with('-') {

@@ -8,8 +8,8 @@ use super::string::{byte_offset, push_char};
 use crate::coercion::Kind;
 use crate::error::quoted;
 use crate::kernel::{Batch, Call, Run, failure};
-use crate::registry::{Function, function};
-use crate::{Context, Result, Typed, cast, literal};
+use crate::registry::{Function, apply, function};
+use crate::{Context, Result, Typed, case, literal};
 
 pub(super) const FUNCTIONS: &[Function] = &[
     function("CHAR_LENGTH, CHARACTER_LENGTH", "string", "The number of characters.", |call, _| {
@@ -42,27 +42,20 @@ pub(super) const FUNCTIONS: &[Function] = &[
         "`s LIKE pattern [ESCAPE character]`, in which `%` is any text and `_` any character.",
         like,
     ),
-    function("IS_ALPHA", "any", "Whether it is a string of letters alone. Never NULL.", |call, context| {
-        let is_text = call.kind(0).is_text();
-        classify(call, context, is_text, |text| text.chars().all(char::is_alphabetic))
+    function("IS_ALPHA", "any", "Whether it is a string of letters alone. Never NULL.", |call, _| {
+        classify(call, |_| false, |text| text.chars().all(char::is_alphabetic))
     }),
     function(
         "IS_DIGIT",
         "any",
-        "Whether it is an integer, or a string of digits alone. Never NULL.",
-        |call, context| match call.kind(0) {
-            kind if kind.is_integer() => classify(call, context, true, |_| true),
-            kind => classify(call, context, kind.is_text(), |text| text.chars().all(char::is_numeric)),
-        },
+        "Whether it has an integer type, or is a string of digits alone. Never NULL.",
+        |call, _| classify(call, Kind::is_integer, |text| text.chars().all(char::is_numeric)),
     ),
     function(
         "IS_DECIMAL",
         "any",
-        "Whether it is a number, or a string that reads as one. Never NULL.",
-        |call, context| {
-            let is_possible = call.kind(0).is_text() || call.kind(0).is_number();
-            classify(call, context, is_possible, |text| parse_double(text.as_bytes()).is_some())
-        },
+        "Whether it has a numeric type, or is a string that reads as a number. Never NULL.",
+        |call, _| classify(call, Kind::is_number, |text| parse_double(text.as_bytes()).is_some()),
     ),
     function(
         "SPLIT_INDEX",
@@ -104,13 +97,11 @@ fn test_bytes(call: Call, test: impl Fn(&[u8], &[u8]) -> bool + Send + Sync + 's
     })
 }
 
-fn classify(call: Call, context: &Context, is_possible: bool, test: fn(&str) -> bool) -> Result<Typed> {
-    if !is_possible {
-        return Ok(literal::boolean(false));
+fn classify(call: Call, by_type: fn(&TypeKind) -> bool, test: fn(&str) -> bool) -> Result<Typed> {
+    if !call.kind(0).is_text() {
+        return Ok(literal::boolean(by_type(&call.kind(0))));
     }
-    let kind = call.kind(0);
-    let call = if kind.is_text() { call } else { call.detail(kind) };
-    call.convert(0, |value| cast(value, &TypeKind::STRING, context))?.sees_nulls(false).returns(Boolean, move |batch| {
+    call.sees_nulls(false).returns(Boolean, move |batch| {
         let texts = batch.texts(0);
         batch.tests(|row| texts.get(row).is_some_and(|text| !text.is_empty() && test(text)))
     })
@@ -212,9 +203,8 @@ fn split_index(call: Call, context: &Context) -> Result<Typed> {
         return call.nullable().returns(TypeKind::STRING, part_at);
     }
     let [text, code, index] = call.operands();
-    let is_character =
-        crate::registry::apply("BETWEEN", [code.repeated()?, literal::bigint(1), literal::bigint(255)], context)?;
-    let separator = crate::case(vec![(is_character, crate::registry::apply("CHR", [code], context)?)], None, context)?;
+    let is_character = apply("BETWEEN", [code.repeated()?, literal::bigint(1), literal::bigint(255)], context)?;
+    let separator = case(vec![(is_character, apply("CHR", [code], context)?)], None, context)?;
     split_index(Call::new("SPLIT_INDEX", vec![text, separator, index]), context)
 }
 

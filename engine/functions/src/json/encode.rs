@@ -2,6 +2,7 @@
 
 use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::buffer::{NullBuffer, OffsetBuffer};
+use arrow::datatypes::{Float32Type, Float64Type};
 use weir_core::time::TimeZone;
 use weir_types::text::Formatter;
 use weir_types::{SqlType, TypeKind};
@@ -48,6 +49,10 @@ impl Encoder {
                 Values::Row(
                     columns.map(|(field, column)| (field.name.clone(), Self::new(column, &field.sql_type))).collect(),
                 )
+            }
+            TypeKind::Float => {
+                let doubles = array.as_primitive::<Float32Type>().unary::<_, Float64Type>(f64::from);
+                Values::Scalar(Formatter::new(&doubles, &TypeKind::Double.into(), TimeZone::UTC), TypeKind::Double)
             }
             kind if kind.is_binary() => Values::Bytes(array.as_binary().clone()),
             kind => Values::Scalar(Formatter::new(array, sql_type, TimeZone::UTC), kind.clone()),

@@ -78,6 +78,7 @@ impl Path {
         let mut out = Vec::new();
         match steps {
             _ if value.is_scalar() => return Ok(self.missing(steps)),
+            [Step::Slice(..) | Step::Indices(_), ..] if !value.is_array() => return Ok(self.missing(steps)),
             [Step::Length] => out = children(value).count().to_string().into_bytes(),
             [Step::Keys(keys)] if value.is_object() => {
                 write_object(keys.iter().filter_map(|key| Some((key, member(value, key)?))), &mut out, Json::write)?;

@@ -15,8 +15,12 @@ pub(crate) struct Parsed {
 }
 
 impl Parsed {
+    /// As `SimpleDateFormat` has it: a reading that the clock shows twice is the later one.
     pub fn instant(self, default_zone: TimeZone) -> Moment {
-        self.local.to_instant(self.zone.unwrap_or(default_zone))
+        let (zone, local) = (self.zone.unwrap_or(default_zone), self.local);
+        let next_day = Moment { seconds: local.seconds + SECONDS_PER_DAY, ..local }.to_instant(zone);
+        let later = Moment { seconds: next_day.seconds - SECONDS_PER_DAY, ..local };
+        if later.to_local(zone) == local { later } else { local.to_instant(zone) }
     }
 }
 

@@ -13,16 +13,42 @@ const JAVA: WriteFloatOptions = WriteFloatOptions::builder()
     .inf_string(Some(b"Infinity"))
     .build_strict();
 
-/// As `Double.toString`: the shortest digits that read back as `value`.
+/// As `Double.toString`.
 pub fn write_double(value: f64, out: &mut Vec<u8>) {
+    if write_large(value, f64::MANTISSA_DIGITS, out) {
+        return;
+    }
     let mut buffer = [0; lexical_core::BUFFER_SIZE];
     out.extend_from_slice(lexical_core::write_with_options::<_, STANDARD>(value, &mut buffer, &JAVA));
 }
 
 /// As `Float.toString`.
 pub fn write_float(value: f32, out: &mut Vec<u8>) {
+    if write_large(value.into(), f32::MANTISSA_DIGITS, out) {
+        return;
+    }
     let mut buffer = [0; lexical_core::BUFFER_SIZE];
     out.extend_from_slice(lexical_core::write_with_options::<_, STANDARD>(value, &mut buffer, &JAVA));
+}
+
+/// Java 17 prints the shortest digits that read back, except of an integer that is too large for the mantissa and
+/// fits a `long`: of that it drops only as many digits as the missing bits make. Returns whether `value` is one.
+fn write_large(value: f64, mantissa_bits: u32, out: &mut Vec<u8>) -> bool {
+    if !((1_u64 << mantissa_bits) as f64..(1_u64 << 63) as f64).contains(&value.abs()) {
+        return false;
+    }
+    let whole = value.abs() as u64;
+    let unit = 10_u64.pow((1_u64 << whole.ilog2().saturating_sub(mantissa_bits + 1)).ilog10());
+    let mut buffer = itoa::Buffer::new();
+    let digits = buffer.format((whole + unit / 2) / unit * unit);
+    let fraction = digits[1..].trim_end_matches('0');
+    for part in
+        [if value < 0.0 { "-" } else { "" }, &digits[..1], ".", if fraction.is_empty() { "0" } else { fraction }, "E"]
+    {
+        out.extend_from_slice(part.as_bytes());
+    }
+    write_integer(digits.len() as i64 - 1, out);
+    true
 }
 
 #[inline]
@@ -152,6 +178,7 @@ mod tests {
             assert_eq!(written(|out| write_double(parse_double(text.as_bytes()).unwrap(), out)), text);
         }
         assert_eq!(written(|out| write_float(16_777_216.0, out)), "1.6777216E7");
+        assert_eq!(written(|out| write_float(-9e9, out)), "-8.9999995E9");
         assert_eq!(
             (parse_double(b" +1.5d "), parse_double(b".5"), parse_double(b"5.")),
             (Some(1.5), Some(0.5), Some(5.0))
