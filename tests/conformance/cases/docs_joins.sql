@@ -766,3 +766,26 @@ SELECT /*+ BROADCAST(t) */ s.name, t.title FROM staff s JOIN teams t ON s.team_i
 -- case: refuses_lateral_subquery_with_a_limit
 SELECT t.title, m.id FROM teams t, LATERAL (SELECT id FROM accounts a WHERE a.branch = t.city ORDER BY balance DESC, id LIMIT 1) m;
 -- error:
+
+-- case: subquery_reads_the_query_two_levels_out
+SELECT title FROM teams t WHERE EXISTS (SELECT 1 FROM staff s WHERE s.team_id = t.id AND EXISTS (SELECT 1 FROM accounts a WHERE a.owner = s.name AND a.branch = t.city));
+-- table:
+-- {"title":"dye"}
+-- {"title":"kiln"}
+-- {"title":"loom"}
+
+-- case: scalar_subquery_in_the_condition_of_an_outer_join
+SELECT s.name, t.title FROM staff s LEFT JOIN teams t ON s.team_id = t.id AND t.cap > (SELECT MIN(pay) FROM staff);
+-- table:
+-- {"name":"ana","title":"kiln"}
+-- {"name":"bo","title":"kiln"}
+-- {"name":"cy","title":"dye"}
+-- {"name":"cy","title":"loom"}
+-- {"name":"di","title":"dye"}
+-- {"name":"di","title":"loom"}
+-- {"name":"eli","title":null}
+-- {"name":"fay","title":"forge"}
+-- {"name":"gus","title":null}
+-- {"name":"hal","title":"kiln"}
+-- {"name":"ivy","title":null}
+-- {"name":"jo","title":null}

@@ -65,3 +65,35 @@ SELECT title FROM teams t WHERE EXISTS (SELECT 1 FROM accounts a WHERE a.branch 
 -- {"title":"mint"}
 -- {"title":"press"}
 -- {"title":"vault"}
+
+-- case: in_subquery_in_the_condition_of_an_outer_join
+-- SELECT s.name, t.title FROM staff s LEFT JOIN (SELECT * FROM teams WHERE city IN (SELECT branch FROM accounts)) t ON s.team_id = t.id;
+SELECT s.name, t.title FROM staff s LEFT JOIN teams t ON s.team_id = t.id AND t.city IN (SELECT branch FROM accounts);
+-- table:
+-- {"name":"ana","title":"kiln"}
+-- {"name":"bo","title":"kiln"}
+-- {"name":"cy","title":"dye"}
+-- {"name":"cy","title":"loom"}
+-- {"name":"di","title":"dye"}
+-- {"name":"di","title":"loom"}
+-- {"name":"eli","title":null}
+-- {"name":"fay","title":null}
+-- {"name":"gus","title":null}
+-- {"name":"hal","title":"kiln"}
+-- {"name":"ivy","title":null}
+-- {"name":"jo","title":"mint"}
+
+-- case: count_of_no_rows_is_zero
+-- SELECT s.name, COUNT(a.id) AS n FROM staff s LEFT JOIN accounts a ON a.id = 12 GROUP BY s.name;
+SELECT name, (SELECT COUNT(*) FROM accounts WHERE id = 12) AS n FROM staff;
+-- appends:
+-- {"name":"ana","n":0}
+-- {"name":"bo","n":0}
+-- {"name":"cy","n":0}
+-- {"name":"di","n":0}
+-- {"name":"eli","n":0}
+-- {"name":"fay","n":0}
+-- {"name":"gus","n":0}
+-- {"name":"hal","n":0}
+-- {"name":"ivy","n":0}
+-- {"name":"jo","n":0}

@@ -87,18 +87,16 @@ impl<'l, 'a> Lifter<'l, 'a> {
     pub fn lift(mut self, plan: &LogicalPlan, keeps_empty: bool) -> Result<Lifted> {
         let lifted = self.node(plan, has_one_row(plan) && (keeps_empty || self.is_correlated(plan)))?;
         let exprs = lifted.conditions.iter().chain(lifted.values.values()).chain(lifted.having.iter().flatten());
-        self.refuse_ungrouped(exprs.flat_map(logical::ids_in))?;
+        self.refuse_unreadable(exprs.flat_map(logical::ids_in))?;
         Ok(lifted)
     }
 
-    fn refuse_ungrouped<'e>(&self, mut ids: impl Iterator<Item = &'e str>) -> Result<()> {
+    fn refuse_unreadable<'e>(&self, mut ids: impl Iterator<Item = &'e str>) -> Result<()> {
         let is_gone =
             |id: &&str| self.outer_ids.contains(id) && logical::ids_of(&self.outer.plan).all(|own| own != *id);
         match ids.find(is_gone).and_then(|id| self.outer.fields.iter().find(|field| field.column.name == id)) {
-            Some(field) => {
-                let message = format!("the subquery reads `{}`, which is neither grouped nor aggregated", field.name);
-                Err(Diagnostic::new(self.span, message).hint("add it to GROUP BY"))
-            }
+            Some(field) => Err(Diagnostic::new(self.span, format!("the subquery cannot read `{}` here", field.name))
+                .hint("after GROUP BY it can read only the keys, and in the ON of an outer join only one side")),
             None => Ok(()),
         }
     }
@@ -176,18 +174,24 @@ impl<'l, 'a> Lifter<'l, 'a> {
             logical::as_step(&join.right).filter(|step| step.get().is_some_and(|side: &JoinSide| side.as_of.is_none()));
         let Some(step) = plain else { return self.unsupported("in a temporal join") };
         let (mut lifted, right) = (self.node(&join.left, false)?, self.node(&step.inputs[0], false)?);
-        let lifts_left = !(lifted.conditions.is_empty() && lifted.values.is_empty());
-        let before = (lifted.conditions.len(), lifted.values.len());
-        lifted.conditions.extend(right.conditions);
-        lifted.values.extend(right.values);
-        let local = join.filter.as_ref().map(|filter| self.take_correlated(filter, &mut lifted)).transpose()?;
-        let lifts_others = before != (lifted.conditions.len(), lifted.values.len());
-        let pads_left = matches!(join.join_type, JoinType::Right | JoinType::Full);
-        if (lifts_others && join.join_type != JoinType::Inner) || (lifts_left && pads_left) {
-            return self.unsupported("in an outer join or in a subquery of its own");
+        let is_lifted = |side: &Lifted| !(side.conditions.is_empty() && side.values.is_empty());
+        let mut on = join.filter.iter().map(|filter| self.written_out(filter, &lifted)).collect::<Result<Vec<_>>>()?;
+        match join.join_type {
+            JoinType::Inner => {
+                lifted.conditions.extend(right.conditions);
+                lifted.values.extend(right.values);
+                on = on.pop().map_or(Ok(Vec::new()), |filter| self.take_correlated(&filter, &mut lifted))?;
+            }
+            JoinType::Right | JoinType::Full if is_lifted(&lifted) => return self.unsupported("in an outer join"),
+            _ if !is_lifted(&right) && !on.iter().any(|filter| self.reads_outer(filter)) => {}
+            JoinType::Left | JoinType::LeftSemi | JoinType::LeftAnti if right.values.is_empty() => {
+                on.extend(right.conditions);
+                lifted = self.by_outer_values(lifted, &mut on)?.0;
+            }
+            _ => return self.unsupported("in an outer join"),
         }
         let span = step.get::<JoinSide>().map_or(self.span, |side| side.span);
-        let plan = join_plan(lifted.plan, right.plan, join.join_type, local.unwrap_or_default(), JoinSide::new(span))?;
+        let plan = join_plan(lifted.plan, right.plan, join.join_type, on, JoinSide::new(span))?;
         Ok(Lifted { plan, ..lifted })
     }
 
@@ -198,7 +202,7 @@ impl<'l, 'a> Lifter<'l, 'a> {
         input.values.retain(|id, _| logical::Relational::reads(aggregate).contains(&id.as_str()));
         let (mut lifted, keys) = match self.by_equalities(&input)? {
             Some(grouped) => grouped,
-            None => self.by_outer_values(input)?,
+            None => self.by_outer_values(input, &mut [])?,
         };
         let mut aggregate = aggregate.with_keys(keys);
         if has_one_row {
@@ -246,10 +250,11 @@ impl<'l, 'a> Lifter<'l, 'a> {
     }
 
     /// Otherwise the input is joined to each different value of the outer columns, and those are the keys.
-    fn by_outer_values(&mut self, input: Lifted) -> Result<(Lifted, Vec<Column>)> {
-        let read = input.conditions.iter().chain(input.values.values()).flat_map(logical::ids_in);
+    /// The expressions `above` are made to read them too.
+    fn by_outer_values(&mut self, input: Lifted, above: &mut [Expr]) -> Result<(Lifted, Vec<Column>)> {
+        let read = input.conditions.iter().chain(input.values.values()).chain(&*above).flat_map(logical::ids_in);
         let read: BTreeSet<_> = read.filter(|id| self.outer_ids.contains(id)).collect();
-        self.refuse_ungrouped(read.iter().copied())?;
+        self.refuse_unreadable(read.iter().copied())?;
         let mut nodes = 0;
         self.outer.plan.apply(|node| {
             nodes += 100 + node.schema().fields().len();
@@ -263,6 +268,9 @@ impl<'l, 'a> Lifter<'l, 'a> {
             logical::ids_of(&self.outer.plan).filter(|id| read.contains(id)).map(|id| (id, copy(id))).collect();
         let renamed: HashMap<_, _> =
             copies.iter().map(|(id, (_, copy))| ((*id).to_owned(), logical::column_expr(&copy.name))).collect();
+        for expr in above {
+            *expr = replace_ids(expr, &renamed)?;
+        }
         let copies: Vec<_> = copies.into_iter().map(|(_, copy)| copy).collect();
         let keys: Vec<_> = copies.iter().map(|(_, copy)| copy.clone()).collect();
         let is_same = |(outer, copy): &(Expr, Column)| {

@@ -46,14 +46,19 @@ impl Binder<'_> {
         let mut conditions = Vec::new();
         let mut with_subquery = None;
         if let JoinCondition::On(condition) = &join.condition {
-            let both = Relation { fields: [&left.fields[..], &right.fields[..]].concat(), ..Relation::default() };
-            match condition.find(&is_subquery).first() {
-                None => conditions = self.conditions(condition, &both, "ON")?,
-                Some(_) if join.kind == JoinKind::Inner => with_subquery = Some(condition),
-                Some(subquery) => {
-                    return Err(Diagnostic::unsupported(subquery.span, "a subquery in the ON of an outer join")
-                        .hint("compute it in a view of the side that it reads"));
+            let mut both = Relation { fields: [&left.fields[..], &right.fields[..]].concat(), ..Relation::default() };
+            let subqueries = condition.find(&is_subquery);
+            if join.kind == JoinKind::Inner && !subqueries.is_empty() {
+                with_subquery = Some(condition);
+            } else {
+                if let (Some(subquery), Some(_)) = (subqueries.first(), &side.as_of) {
+                    return Err(Diagnostic::unsupported(subquery.span, "a subquery in the ON of a LEFT temporal join"));
                 }
+                for subquery in subqueries {
+                    let value = self.on_either_side(subquery, &both.fields, [&mut left, &mut right])?;
+                    both.resolve(subquery, value);
+                }
+                conditions = self.conditions(condition, &both, "ON")?;
             }
         }
         let mut keys = Vec::new();
@@ -90,6 +95,23 @@ impl Binder<'_> {
             shared.iter().zip(merged).map(|(name, column)| Field::new(&name.text, column)).chain(fields).collect();
         with_subquery.map_or(Ok(()), |condition| self.filter(&mut joined, condition, "ON"))?;
         Ok(joined)
+    }
+
+    /// Gives a subquery in the `ON` of an outer join its value, in a side that has all the columns that it reads.
+    fn on_either_side(
+        &mut self,
+        subquery: &ast::Expr,
+        fields: &[Field],
+        [left, right]: [&mut Relation; 2],
+    ) -> Result<Typed> {
+        let mut on = |side: &mut Relation| {
+            let mut extended = Relation::new(side.plan.clone(), fields.to_vec());
+            self.subqueries(&mut extended, &[subquery])?;
+            let value = self.expr(subquery, &extended)?;
+            side.plan = extended.plan;
+            Ok(value)
+        };
+        on(left).or_else(|_: Diagnostic| on(right))
     }
 
     /// Keeps the columns that a temporal join needs, although the query may not name them.
