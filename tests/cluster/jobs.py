@@ -55,15 +55,15 @@ class Job:
         return self.kubectl("get", "pods", "--output", "name").split()
 
     def kill(self, role: str) -> None:
-        """Sends SIGKILL to a process, and sees that it died of it."""
+        """Sends SIGKILL to a process, and sees the kubelet start another in its place."""
         name = self.pods(role)[0]["metadata"]["name"]
+
+        def restarts() -> int:
+            return int(self.kubectl.get("pod", name)["status"]["containerStatuses"][0]["restartCount"])
+
+        before = restarts()
         run(TESTBED, "kill", self.kubectl.namespace, name)
-
-        def ending() -> Json | None:
-            container = self.kubectl.get("pod", name)["status"]["containerStatuses"][0]
-            return dict(container["lastState"].get("terminated", {}))
-
-        assert wait_for(f"{name} to die", ending)["exitCode"] == 128 + 9
+        assert wait_for(f"{name} to restart", lambda: restarts() - before) == 1
 
     def events(self) -> list[Json]:
         return self.kubectl.items("events", "--field-selector", "involvedObject.kind=FlinkJob")
