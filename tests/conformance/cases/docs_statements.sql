@@ -273,3 +273,28 @@ SELECT /*+ STATE_TTL('books' = '1d') */ qty / 3 AS size_class, COUNT(*) AS n FRO
 -- table:
 -- {"size_class":0,"n":2}
 -- {"size_class":1,"n":1}
+
+-- case: alter_view_gives_it_another_query
+CREATE VIEW v AS SELECT 1 AS a;
+ALTER VIEW v AS SELECT title FROM books WHERE id = 1;
+SELECT * FROM v;
+-- appends:
+-- {"title":"Salt Roads"}
+
+-- case: a_temporary_table_needs_no_database
+CREATE TEMPORARY TABLE attic.names (id INT) WITH ('connector' = 'filesystem', 'path' = 'data/ddl_names.jsonl', 'format' = 'json');
+SELECT * FROM attic.names;
+-- appends:
+-- {"id":1}
+-- {"id":2}
+
+-- case: a_star_is_numbered_before_repeated_names
+SELECT a.id, b.id, * FROM (SELECT id FROM books) a JOIN (SELECT 1 AS id) b ON a.id = b.id;
+-- appends:
+-- {"id":1,"id0":1,"id00":1,"id1":1}
+
+-- case: a_literal_with_the_local_time_zone_is_in_utc
+SET 'table.local-time-zone' = 'Asia/Tokyo';
+SELECT TIMESTAMP WITH LOCAL TIME ZONE '2020-01-01 00:00:00.5' AS instant;
+-- appends:
+-- {"instant":"2020-01-01 00:00:00.5Z"}

@@ -1,17 +1,25 @@
 //! Scalar expressions. Their types and meanings are those of `weir_functions`.
 
+use weir_core::time::TimeZone;
 use weir_functions::{self as functions, Arg, Typed, literal};
 use weir_operators::aggregate::AGGREGATES;
-use weir_types::TypeKind;
+use weir_types::{SqlType, TypeKind};
 
 use super::aggregate::{is_aggregate, refuse_outside_grouping};
 use super::{Binder, Field, Relation};
 use crate::diagnostic::{At, Diagnostic, Result};
 use crate::logical;
+use crate::syntax::MAX_NESTING;
 use crate::syntax::ast::{Call, Expr, ExprKind, Literal, Name, Path};
 
 /// Some forms repeat an operand, so nesting them doubles an expression at each level.
 const MAX_NODES: usize = 200_000;
+
+/// A row of a column with itself doubles its type.
+const MAX_TYPE_PARTS: usize = 10_000;
+
+/// The optimizer chains the conditions that it moves, and walks that chain by recursion.
+const MAX_CONDITIONS: usize = 2000;
 
 impl Binder<'_> {
     pub fn expr(&mut self, expr: &Expr, relation: &Relation) -> Result<Typed> {
@@ -23,12 +31,16 @@ impl Binder<'_> {
         }
         let value = self.compute(expr, relation)?;
         let (nodes, _) = self.size(&value.expr);
+        let (parts, depth) = type_size(value.kind());
+        if parts > MAX_TYPE_PARTS || depth > MAX_NESTING {
+            return Err(Diagnostic::new(expr.span, "the type of this expression is too large or too deep"));
+        }
         if nodes > MAX_NODES {
             return Err(
                 Diagnostic::new(expr.span, "the expression is too large").hint("compute a part of it in a view")
             );
         }
-        self.spend(1 + nodes / 16, expr.span)?;
+        self.spend(1 + (nodes + parts) / 16, expr.span)?;
         Ok(value)
     }
 
@@ -52,6 +64,11 @@ impl Binder<'_> {
         let is_key = self.group_key(expr, relation).is_some();
         let parts =
             if is_key { vec![expr] } else { expr.find(&|part| !matches!(part.kind, ExprKind::Operator("AND"))) };
+        self.conditions += parts.len();
+        if self.conditions > MAX_CONDITIONS {
+            return Err(Diagnostic::new(expr.span, format!("the statement has more than {MAX_CONDITIONS} conditions"))
+                .hint("use NOT IN, or a join"));
+        }
         let mut bound = Vec::new();
         for part in parts {
             let condition = self.condition(part, relation, clause)?;
@@ -148,6 +165,9 @@ impl Binder<'_> {
                     .at(expr.span);
             }
             "CURRENT_WATERMARK" => return Err(Diagnostic::new(expr.span, "CURRENT_WATERMARK cannot be used here")),
+            ranking if super::over::RANKING.contains(&ranking) => {
+                return Err(Diagnostic::new(expr.span, format!("{ranking} needs an OVER clause")));
+            }
             "SOURCE_WATERMARK" => {
                 return Err(
                     Diagnostic::unsupported(expr.span, function).hint("write the delay: ts - INTERVAL '5' SECOND")
@@ -199,6 +219,18 @@ impl Binder<'_> {
     }
 }
 
+/// How many types a type is made of, and how deep they nest.
+fn type_size(kind: &TypeKind) -> (usize, usize) {
+    let inner: Vec<&SqlType> = match kind {
+        TypeKind::Array(element) | TypeKind::Multiset(element) => vec![element],
+        TypeKind::Map(key, value) => vec![key, value],
+        TypeKind::Row(fields) => fields.iter().map(|field| &field.sql_type).collect(),
+        _ => Vec::new(),
+    };
+    let sizes = inner.into_iter().map(|inner| type_size(&inner.kind));
+    sizes.fold((1, 1), |(parts, depth), (own, own_depth)| (parts + own, depth.max(own_depth + 1)))
+}
+
 fn bind_literal(value: &Literal) -> functions::Result<Typed> {
     match value {
         Literal::Null => Ok(literal::null()),
@@ -209,6 +241,11 @@ fn bind_literal(value: &Literal) -> functions::Result<Typed> {
         Literal::Date(text) => literal::date(text),
         Literal::Time(text) => literal::time(text),
         Literal::Timestamp(text) => literal::timestamp(text),
+        Literal::Instant(text) => {
+            let clock = literal::timestamp(text)?;
+            let precision = if let TypeKind::Timestamp(precision) = clock.kind() { *precision } else { 0 };
+            functions::cast(clock, &TypeKind::TimestampLtz(precision), &functions::Context { zone: TimeZone::UTC })
+        }
         Literal::Interval { text, leading, trailing } => literal::interval(text, leading, trailing.as_deref()),
     }
 }

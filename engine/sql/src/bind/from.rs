@@ -71,7 +71,7 @@ impl Binder<'_> {
         let outside = std::mem::replace(&mut self.environment, Environment::new(&view.database));
         let relation = self.nested(view.query.span, |binder| binder.query(&view.query));
         self.environment = outside;
-        let mut relation = relation?;
+        let mut relation = relation?.with_unique_names();
         if let Some(selected) = &view.selected {
             let field = |name: &String| {
                 let lost =

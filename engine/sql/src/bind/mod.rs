@@ -48,7 +48,7 @@ const MAX_DEPTH: usize = 100;
 const MAX_RELATIONS: usize = 2000;
 
 /// The most expressions and columns of a script, once its views are written out.
-const MAX_WORK: usize = 2_000_000;
+const MAX_WORK: usize = 1_000_000;
 
 /// How many nodes an expression may gain when the optimizer writes out the columns that it reads.
 const MAX_INHERITED_NODES: usize = 300;
@@ -82,6 +82,7 @@ pub struct Binder<'a> {
     /// The depth of the query whose order of rows the statement keeps.
     ordered_depth: usize,
     relations: usize,
+    conditions: usize,
     /// The identities of the sources that were read.
     sources: BTreeSet<String>,
     /// The first table that was read whose input does not end.
@@ -116,6 +117,7 @@ impl<'a> Binder<'a> {
             depth: 0,
             ordered_depth: 1,
             relations: 0,
+            conditions: 0,
             sources: BTreeSet::new(),
             unbounded_table: None,
         }

@@ -1,12 +1,10 @@
 //! Queries: `WITH`, `VALUES`, and the stages of a `SELECT` in their order.
 
-use std::collections::HashSet;
-
 use weir_functions::{self as functions, Typed};
 use weir_types::{Column, SqlType, TypeKind};
 
 use super::expr::{grouped, unknown_column};
-use super::relation::refuse_repeats;
+use super::relation::{Names, refuse_repeats};
 use super::{Binder, Field, Relation};
 use crate::compile::{CurrentWatermark, Values};
 use crate::diagnostic::{At, Diagnostic, Result, Span};
@@ -116,13 +114,14 @@ impl Binder<'_> {
     }
 
     fn select_list(&mut self, relation: &mut Relation, items: &[SelectItem]) -> Result<Vec<Field>> {
-        let mut named = Vec::new();
+        let (mut named, mut taken) = (Vec::new(), Names::default());
         self.spend(items.len() * relation.fields.len() / 256, Span::empty())?;
         for item in items {
             match item {
                 SelectItem::Star(table, span) => {
                     self.spend_on_columns(relation.fields.len(), *span)?;
-                    named.extend(self.star(table.as_ref(), *span, relation)?);
+                    let columns = self.star(table.as_ref(), *span, relation)?;
+                    named.extend(columns.into_iter().map(|(name, value)| (taken.unique(&name), value)));
                 }
                 SelectItem::Expr(expr, alias) => {
                     let name = match (alias, &expr.kind) {
@@ -131,6 +130,7 @@ impl Binder<'_> {
                         (None, ExprKind::Call(call)) if call.name.span == expr.span => call.name.text.clone(),
                         (None, _) => format!("EXPR${}", named.len()),
                     };
+                    taken.add(&name);
                     named.push((name, self.expr(expr, relation)?));
                 }
             }
@@ -138,7 +138,7 @@ impl Binder<'_> {
         let (names, values): (Vec<_>, Vec<_>) = named.into_iter().unzip();
         let columns = self.columns(relation, values.clone())?;
         relation.selected = values.into_iter().zip(columns.iter().cloned()).collect();
-        Ok(unique_names(names).zip(columns).map(|(name, column)| Field::new(name, column)).collect())
+        Ok(names.into_iter().zip(columns).map(|(name, column)| Field::new(name, column)).collect())
     }
 
     fn star(&mut self, table: Option<&Path>, span: Span, relation: &Relation) -> Result<Vec<(String, Typed)>> {
@@ -225,18 +225,4 @@ impl Binder<'_> {
         }
         Ok(())
     }
-}
-
-/// As in Flink, a repeated name gets the first free number as a suffix.
-fn unique_names(names: Vec<String>) -> impl Iterator<Item = String> {
-    let (mut taken, mut next) = (HashSet::new(), std::collections::HashMap::<String, usize>::new());
-    names.into_iter().map(move |name| {
-        let mut unique = name.clone();
-        while !taken.insert(unique.clone()) {
-            let number = next.entry(name.clone()).or_default();
-            unique = format!("{name}{number}");
-            *number += 1;
-        }
-        unique
-    })
 }

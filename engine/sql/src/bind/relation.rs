@@ -71,6 +71,14 @@ impl Relation {
         Ok(Self::new(plan, fields))
     }
 
+    /// The relation as a result, a view or a table, in which no two columns have one name.
+    #[must_use]
+    pub fn with_unique_names(mut self) -> Self {
+        let mut taken = Names::default();
+        self.fields.iter_mut().for_each(|field| field.name = taken.unique(&field.name));
+        self
+    }
+
     /// The names and types that a user sees.
     pub fn visible_columns(&self) -> Vec<Column> {
         self.fields.iter().map(|field| Column::new(&field.name, field.column.sql_type.clone())).collect()
@@ -87,6 +95,28 @@ impl Relation {
         self.fields.iter_mut().zip(columns).for_each(|(field, name)| field.name.clone_from(&name.text));
         self.fields.iter_mut().for_each(|field| field.table = table.to_vec());
         Ok(self)
+    }
+}
+
+/// Names that are taken, each with the next suffix to try for it.
+#[derive(Default)]
+pub struct Names(HashMap<String, usize>);
+
+impl Names {
+    pub fn add(&mut self, name: &str) {
+        self.0.entry(name.to_owned()).or_default();
+    }
+
+    /// As in Flink, a name that is taken gets the first free number as a suffix.
+    pub fn unique(&mut self, name: &str) -> String {
+        let mut unique = name.to_owned();
+        while self.0.contains_key(&unique) {
+            let number = self.0.entry(name.to_owned()).or_default();
+            unique = format!("{name}{number}");
+            *number += 1;
+        }
+        self.add(&unique);
+        unique
     }
 }
 

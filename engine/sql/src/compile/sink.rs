@@ -102,11 +102,16 @@ impl Compiler<'_> {
     }
 
     fn refuse_nulls(&mut self, stream: Stream, table: &str, columns: &[Column]) -> Stream {
+        let message = |column: &str| {
+            format!(
+                "the column `{column}` of `{table}` is NOT NULL, but a row has NULL in it; filter such rows out, or use COALESCE"
+            )
+        };
         let required = columns.iter().enumerate().filter(|(_, column)| !column.sql_type.nullable);
-        let columns: Vec<_> = required.map(|(at, column)| (at, column.name.clone())).collect();
+        let columns: Vec<_> = required.map(|(at, column)| (at, message(&column.name))).collect();
         match columns.is_empty() {
             true => stream,
-            false => self.stateless("NotNull".to_owned(), &stream, RefuseNulls { table: table.to_owned(), columns }),
+            false => self.stateless("NotNull".to_owned(), &stream, RefuseNulls { columns }),
         }
     }
 }

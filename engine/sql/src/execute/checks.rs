@@ -9,8 +9,7 @@ use weir_runtime::{Batch, JobError, Operator, OperatorFactory, Output, Result, T
 
 #[derive(Clone)]
 pub struct RefuseNulls {
-    pub table: String,
-    /// The position and name of each `NOT NULL` column.
+    /// The position of each column that must not be NULL, and what to say if it is.
     pub columns: Vec<(usize, String)>,
 }
 
@@ -23,10 +22,7 @@ impl OperatorFactory for RefuseNulls {
 impl Operator for RefuseNulls {
     fn process(&mut self, _: usize, batch: Batch, out: &mut dyn Output) -> Result<()> {
         match self.columns.iter().find(|(at, _)| batch.rows.column(*at).null_count() > 0) {
-            Some((_, name)) => Err(JobError::input(format!(
-                "the column `{name}` of `{}` is NOT NULL, but a row has NULL in it; filter such rows out, or use COALESCE",
-                self.table
-            ))),
+            Some((_, message)) => Err(JobError::input(message)),
             None => out.push(batch),
         }
     }

@@ -6,7 +6,7 @@ use super::Session;
 use super::ddl::is_new;
 use crate::catalog::{Object, ObjectName, Table};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::syntax::ast::{Name, ObjectKind, Path, Place, TableChange, TableElements};
+use crate::syntax::ast::{IfExists, Name, ObjectKind, Path, Place, TableChange, TableElements};
 
 impl Session<'_> {
     pub(super) fn rename(&mut self, kind: ObjectKind, path: &Path, to: &Path) -> Result<()> {
@@ -23,7 +23,7 @@ impl Session<'_> {
         if name.database.object(to)? != renamed.0 {
             return Err(Diagnostic::unsupported(to.span(), "a move to another database"));
         }
-        is_new(self.catalog.objects.contains_key(&renamed), false, "a table or view", to)?;
+        is_new(self.catalog.objects.contains_key(&renamed), IfExists::Fail, "a table or view", to)?;
         self.catalog.objects.remove(&(name, temporary));
         self.catalog.objects.insert(renamed, object);
         Ok(())

@@ -12,15 +12,29 @@ use crate::syntax::ast::*;
 
 impl Session<'_> {
     /// The name to create an object under, unless it exists and that is allowed.
-    fn free_name(&self, Creation { path, temporary, if_not_exists }: &Creation) -> Result<Option<ObjectName>> {
+    fn free_name(
+        &self,
+        Creation { path, temporary, if_exists }: &Creation,
+        kind: ObjectKind,
+    ) -> Result<Option<ObjectName>> {
         let name = self.catalog.current.object(path)?;
-        self.catalog.require_database(&name.database, path)?;
-        let exists = self.catalog.objects.contains_key(&(name.clone(), *temporary));
-        Ok(is_new(exists, *if_not_exists, "a table or view", path)?.then_some(name))
+        // As in Flink, a temporary object needs no database.
+        if !temporary {
+            self.catalog.require_database(&name.database, path)?;
+        }
+        match (self.catalog.objects.get(&(name.clone(), *temporary)), if_exists) {
+            (Some(object), IfExists::Replace | IfExists::OnlyReplace) if object.kind() == kind => Ok(Some(name)),
+            (None, IfExists::OnlyReplace) => {
+                self.catalog.require(&name, path)?;
+                Err(Diagnostic::new(path.span(), format!("`{path}` is temporary, so it cannot be replaced"))
+                    .hint("drop it, and create it again"))
+            }
+            (object, _) => Ok(is_new(object.is_some(), *if_exists, "a table or view", path)?.then_some(name)),
+        }
     }
 
     pub(super) fn create_table(&mut self, creation: &Creation, definition: &TableDefinition) -> Result<()> {
-        let Some(name) = self.free_name(creation)? else { return Ok(()) };
+        let Some(name) = self.free_name(creation, ObjectKind::Table)? else { return Ok(()) };
         let TableDefinition { elements, comment, partition_keys, options, like, query, column_order } = definition;
         if let Some(column) = elements.columns.iter().find(|column| column.place.is_some()) {
             return Err(Diagnostic::new(column.name.span, "FIRST and AFTER belong in ALTER TABLE"));
@@ -53,7 +67,7 @@ impl Session<'_> {
     /// `CREATE TABLE AS`. The query's columns come last, each in its declared type if it has one.
     fn fill_from(&mut self, table: &mut Table, query: &Query, order: &[Name], path: &Path) -> Result<()> {
         let mut binder = self.binder();
-        let mut relation = binder.query(query)?;
+        let mut relation = binder.query(query)?.with_unique_names();
         if let Some(first) = order.first() {
             let mut rest = std::mem::take(&mut relation.fields);
             for name in order {
@@ -100,7 +114,7 @@ impl Session<'_> {
         creation: &Creation,
         ViewDefinition { columns, query }: &ViewDefinition,
     ) -> Result<()> {
-        let Some(name) = self.free_name(creation)? else { return Ok(()) };
+        let Some(name) = self.free_name(creation, ObjectKind::View)? else { return Ok(()) };
         let database = self.catalog.current.clone();
         let unnamed = View { columns: Vec::new(), query: Rc::clone(query), selected: None, database };
         let relation = self.binder().view(&unnamed)?;
@@ -111,19 +125,19 @@ impl Session<'_> {
         Ok(())
     }
 
-    pub(super) fn create_database(&mut self, Creation { path, if_not_exists, .. }: &Creation) -> Result<()> {
+    pub(super) fn create_database(&mut self, Creation { path, if_exists, .. }: &Creation) -> Result<()> {
         let database = self.catalog.current.sibling(&path.0)?;
         self.catalog.require_catalog(&database.catalog, path)?;
-        is_new(!self.catalog.databases.insert(database), *if_not_exists, "a database", path).map(drop)
+        is_new(!self.catalog.databases.insert(database), *if_exists, "a database", path).map(drop)
     }
 
     pub(super) fn create_catalog(
         &mut self,
-        Creation { path, if_not_exists, .. }: &Creation,
+        Creation { path, if_exists, .. }: &Creation,
         options: &[Property],
     ) -> Result<()> {
         let catalog = catalog_name(path)?;
-        if !is_new(self.catalog.catalogs.contains_key(&catalog), *if_not_exists, "a catalog", path)? {
+        if !is_new(self.catalog.catalogs.contains_key(&catalog), *if_exists, "a catalog", path)? {
             return Ok(());
         }
         let options = Options::new(options.iter().map(|option| (&option.key.text, &option.value.text)));
@@ -213,8 +227,8 @@ fn catalog_name(path: &Path) -> Result<String> {
     }
 }
 
-pub fn is_new(exists: bool, if_not_exists: bool, what: &str, path: &Path) -> Result<bool> {
-    match exists && !if_not_exists {
+pub fn is_new(exists: bool, if_exists: IfExists, what: &str, path: &Path) -> Result<bool> {
+    match exists && if_exists != IfExists::Keep {
         true => Err(Diagnostic::new(path.span(), format!("{what} named `{path}` exists already"))),
         false => Ok(!exists),
     }

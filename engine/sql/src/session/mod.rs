@@ -16,7 +16,7 @@ use crate::bind::{Binder, Relation, Shared};
 use crate::catalog::Catalog;
 use crate::compile::{self, Output, Target};
 use crate::diagnostic::{At, Diagnostic, Lines, Result, Span};
-use crate::syntax::ast::{Statement, StatementKind, Work};
+use crate::syntax::ast::{ObjectKind, Statement, StatementKind, Work};
 use crate::{Plan, PlanOptions};
 
 /// An interval that no job outlives.
@@ -67,7 +67,7 @@ impl<'a> Session<'a> {
             StatementKind::CreateDatabase(creation) => self.create_database(creation),
             StatementKind::CreateCatalog(creation, options) => self.create_catalog(creation, options),
             StatementKind::AlterTable { path, if_exists, change } => self.alter_table(path, *if_exists, change),
-            StatementKind::RenameView { path, to } => self.rename(crate::syntax::ast::ObjectKind::View, path, to),
+            StatementKind::RenameView { path, to } => self.rename(ObjectKind::View, path, to),
             StatementKind::Drop { kind, path, temporary, if_exists, cascade } => {
                 self.drop(*kind, path, *temporary, *if_exists, *cascade)
             }
@@ -156,6 +156,7 @@ impl<'a> Session<'a> {
 }
 
 fn result_output(relation: Relation, target: Target, span: Span) -> Result<Output> {
+    let relation = relation.with_unique_names();
     let (columns, ids) =
         (relation.visible_columns(), relation.fields.iter().map(|field| field.column.name.clone()).collect());
     Output::new(relation.plan, ids, columns, target, span)

@@ -25,14 +25,28 @@ impl Reader<'_, '_> {
                 Diagnostic::unsupported(self.since(start), "a user-defined FUNCTION").hint("Weir runs no JVM code")
             );
         }
-        self.refuse_any(&["OR REPLACE", "OR ALTER", "MATERIALIZED TABLE", "MODEL"])?;
+        self.refuse_any(&["OR ALTER", "MATERIALIZED TABLE", "MODEL"])?;
         Ok((self.expect_any(&OBJECTS[..if temporary { 2 } else { 4 }])?, temporary))
     }
 
+    /// The rest of `REPLACE TABLE ... AS` or `CREATE OR REPLACE TABLE ... AS`.
+    pub fn replace_table(&mut self, if_exists: IfExists) -> Result<StatementKind> {
+        self.expect_words("TABLE")?;
+        let (creation, table) =
+            (Creation { path: self.path()?, temporary: false, if_exists }, self.table_definition()?);
+        if table.query.is_none() {
+            return Err(self.expected("AS and a query"));
+        }
+        Ok(StatementKind::CreateTable(creation, Box::new(table)))
+    }
+
     pub fn create(&mut self) -> Result<StatementKind> {
+        if self.eat_words("OR REPLACE") {
+            return self.replace_table(IfExists::Replace);
+        }
         let (kind, temporary) = self.object_kind()?;
-        let if_not_exists = self.eat_words("IF NOT EXISTS");
-        let creation = Creation { path: self.path()?, temporary, if_not_exists };
+        let if_exists = if self.eat_words("IF NOT EXISTS") { IfExists::Keep } else { IfExists::Fail };
+        let creation = Creation { path: self.path()?, temporary, if_exists };
         Ok(match kind {
             ObjectKind::Table => StatementKind::CreateTable(creation, Box::new(self.table_definition()?)),
             ObjectKind::View => {
@@ -160,8 +174,13 @@ impl Reader<'_, '_> {
         self.refuse_any(&["DATABASE", "CATALOG", "FUNCTION", "MODEL", "MATERIALIZED TABLE"])?;
         if self.expect_any(&OBJECTS[..2])? == ObjectKind::View {
             let path = self.path()?;
-            self.expect_words("RENAME TO")
-                .map_err(|error| error.hint("to change a view's query, drop and create it"))?;
+            if self.expect_any(&[("AS", true), ("RENAME TO", false)])? {
+                let view = ViewDefinition { columns: Vec::new(), query: Rc::new(self.query()?) };
+                return Ok(StatementKind::CreateView(
+                    Creation { path, temporary: false, if_exists: IfExists::OnlyReplace },
+                    view,
+                ));
+            }
             return Ok(StatementKind::RenameView { path, to: self.path()? });
         }
         let if_exists = self.eat_words("IF EXISTS");

@@ -117,6 +117,9 @@ impl Reader<'_, '_> {
     }
 
     fn literal(&mut self) -> Result<Option<Literal>> {
+        if self.eat_words("TIMESTAMP WITH LOCAL TIME ZONE") {
+            return Ok(Some(Literal::Instant(self.string()?.text)));
+        }
         let word = self.peek_word().unwrap_or_default();
         let (literal, tokens) = match (self.peek(0), word.as_str(), self.peek(1)) {
             (Token::Number(digits, false), ..) => (Literal::Number(digits.clone()), 1),

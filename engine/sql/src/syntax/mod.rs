@@ -9,6 +9,7 @@ mod call;
 mod ddl;
 mod dialect;
 mod expr;
+mod from;
 mod pattern;
 mod query;
 mod reader;
@@ -24,7 +25,7 @@ use self::reader::Reader;
 use crate::diagnostic::{Lines, Result};
 
 /// How deep parentheses and types may nest.
-const MAX_NESTING: usize = 100;
+pub const MAX_NESTING: usize = 100;
 
 pub fn parse(text: &str, lines: &Lines) -> Result<Vec<ast::Statement>> {
     let (tokens, hints) = tokens::tokenize(text)?;

@@ -13,20 +13,20 @@ use super::{Flink, new_parser};
 use crate::diagnostic::{Diagnostic, Result};
 
 /// The most joins of one `FROM`, and the most changes of operator in a run of set operations.
-const MAX_CHAIN: usize = 200;
+pub const MAX_CHAIN: usize = 200;
 
-fn refuse_present(span: Span, clauses: &[(bool, &str)]) -> Result<()> {
+pub fn refuse_present(span: Span, clauses: &[(bool, &str)]) -> Result<()> {
     clauses.iter().find(|(present, _)| *present).map_or(Ok(()), |(_, what)| Err(Diagnostic::unsupported(span, what)))
 }
 
-fn path(object: &sql::ObjectName) -> Result<Path> {
+pub fn path(object: &sql::ObjectName) -> Result<Path> {
     let part = |part: &sql::ObjectNamePart| {
         part.as_ident().map_or_else(|| Err(Diagnostic::unsupported(Span::empty(), "a computed name")), name)
     };
     object.0.iter().map(part).collect::<Result<_>>().map(Path)
 }
 
-fn alias(alias: &sql::TableAlias) -> Result<Alias> {
+pub fn alias(alias: &sql::TableAlias) -> Result<Alias> {
     let sql::TableAlias { explicit: _, name: table, columns, at } = alias;
     let is_typed = columns.iter().any(|column| column.data_type.is_some());
     refuse_present(table.span, &[(at.is_some(), "AT"), (is_typed, "a type in a list of column names")])?;
@@ -86,7 +86,7 @@ impl Flink {
         expr.map(|expr| self.expr(expr)).transpose()
     }
 
-    fn query(&self, query: &sql::Query) -> Result<Query> {
+    pub fn query(&self, query: &sql::Query) -> Result<Query> {
         let sql::Query {
             with,
             body,
@@ -286,132 +286,6 @@ impl Flink {
         }
     }
 
-    /// Commas and joins bind alike, from the left.
-    fn from(&self, tables: &[sql::TableWithJoins]) -> Result<Option<TableRef>> {
-        let (mut joined, mut chain) = (None, 0);
-        for sql::TableWithJoins { relation, joins } in tables {
-            let comma = (relation, false, &sql::JoinOperator::CrossJoin(sql::JoinConstraint::None));
-            let joins = joins.iter().map(|join| (&join.relation, join.global, &join.join_operator));
-            for (right, global, operator) in std::iter::once(comma).chain(joins) {
-                let right = self.table(right)?;
-                chain += 1;
-                refuse_present(right.span, &[(global, "GLOBAL JOIN"), (chain > MAX_CHAIN, "so long a run of joins")])?;
-                joined = Some(match joined {
-                    Some(left) => self.join(left, right, operator)?,
-                    None => right,
-                });
-            }
-        }
-        Ok(joined)
-    }
-
-    fn join(&self, left: TableRef, right: TableRef, operator: &sql::JoinOperator) -> Result<TableRef> {
-        use sql::JoinOperator as Op;
-        let span = right.span;
-        let (kind, constraint) = match operator {
-            Op::Join(on) | Op::Inner(on) | Op::CrossJoin(on) => (JoinKind::Inner, on),
-            Op::Left(on) | Op::LeftOuter(on) => (JoinKind::Left, on),
-            Op::Right(on) | Op::RightOuter(on) => (JoinKind::Right, on),
-            Op::FullOuter(on) => (JoinKind::Full, on),
-            _ => return Err(Diagnostic::unsupported(span, "this kind of join")),
-        };
-        let condition = match constraint {
-            sql::JoinConstraint::On(expr) => JoinCondition::On(self.expr(expr)?),
-            sql::JoinConstraint::Using(columns) => JoinCondition::Using(
-                columns.iter().map(|column| Ok(path(column)?.last().clone())).collect::<Result<_>>()?,
-            ),
-            sql::JoinConstraint::Natural => JoinCondition::Natural,
-            sql::JoinConstraint::None if matches!(operator, Op::CrossJoin(_)) => JoinCondition::None,
-            sql::JoinConstraint::None => {
-                return Err(Diagnostic::new(span, "the join has no condition").hint("add ON, or write CROSS JOIN"));
-            }
-        };
-        Ok(TableRef { kind: TableKind::Join(Box::new(Join { left, right, kind, condition })), alias: None, span })
-    }
-
-    fn table(&self, factor: &sql::TableFactor) -> Result<TableRef> {
-        use sql::TableFactor as Factor;
-        let (kind, span, own) = match factor {
-            Factor::Table {
-                name: object,
-                alias,
-                args,
-                with_hints,
-                version,
-                with_ordinality,
-                partitions,
-                json_path,
-                sample,
-                index_hints,
-            } => {
-                let path = path(object)?;
-                let span = path.span();
-                let is_foreign =
-                    !with_hints.is_empty() || !partitions.is_empty() || json_path.is_some() || !index_hints.is_empty();
-                let is_foreign = is_foreign || if args.is_some() { version.is_some() } else { *with_ordinality };
-                refuse_present(
-                    span,
-                    &[(sample.is_some(), "TABLESAMPLE"), (is_foreign, "the clause after this table")],
-                )?;
-                let as_of = match version {
-                    Some(sql::TableVersion::ForSystemTimeAsOf(time)) => Some(self.expr(time)?),
-                    Some(_) => return Err(Diagnostic::unsupported(span, "this version of a table")),
-                    None => None,
-                };
-                let kind = match args {
-                    Some(args) => self.table_function(&path, &args.args, *with_ordinality)?,
-                    None => TableKind::Named { hints: self.hints_after(path.last().span), path, as_of },
-                };
-                (kind, span, alias)
-            }
-            Factor::Function { lateral: _, name, args, with_ordinality, alias } => {
-                let path = path(name)?;
-                (self.table_function(&path, args, *with_ordinality)?, path.span(), alias)
-            }
-            Factor::TableFunction { expr, alias } => {
-                let call = self.expr(expr)?;
-                let span = call.call().map_or(call.span, |call| call.name.span);
-                (called(call, false)?, span, alias)
-            }
-            Factor::Derived { lateral, subquery, alias, sample } => {
-                let query = Box::new(self.query(subquery)?);
-                let span = query.span;
-                refuse_present(span, &[(sample.is_some(), "TABLESAMPLE")])?;
-                (TableKind::Subquery { query, lateral: *lateral }, span, alias)
-            }
-            Factor::NestedJoin { table_with_joins, alias } => {
-                let joined = self.from(std::slice::from_ref(table_with_joins))?;
-                let joined = joined.ok_or_else(|| Diagnostic::internal("a join of no table"))?;
-                (joined.kind, joined.span, alias)
-            }
-            Factor::Unpivot { table, value, alias, .. } => {
-                let Expr { kind, span, .. } = self.expr(value)?;
-                let ExprKind::Pattern(clause) = kind else { return Err(Diagnostic::unsupported(span, "UNPIVOT")) };
-                (TableKind::Pattern(Box::new(self.table(table)?), clause), span, alias)
-            }
-            Factor::Pivot { table, .. } => return Err(Diagnostic::unsupported(self.table(table)?.span, "PIVOT")),
-            _ => return Err(Diagnostic::unsupported(Span::empty(), "a table of this FROM")),
-        };
-        Ok(TableRef { kind, alias: own.as_ref().map(alias).transpose()?, span })
-    }
-
-    fn table_function(&self, path: &Path, args: &[sql::FunctionArg], with_ordinality: bool) -> Result<TableKind> {
-        let argument = |arg: &sql::FunctionArg| match arg {
-            sql::FunctionArg::Unnamed(sql::FunctionArgExpr::Expr(expr)) => self.expr(expr),
-            sql::FunctionArg::Named { name: own, arg: sql::FunctionArgExpr::Expr(expr), .. } => {
-                Expr::new(ExprKind::Named(name(own)?), vec![self.expr(expr)?], own.span)
-            }
-            _ => Err(Diagnostic::unsupported(path.span(), "an argument of this function")),
-        };
-        let mut args = args.iter().map(argument).collect::<Result<Vec<_>>>()?;
-        let name = Name { text: path.to_string().to_ascii_uppercase(), span: path.span() };
-        let is_wrapper = name.text == "TABLE" && args.len() == 1;
-        match args.pop_if(|_| is_wrapper) {
-            Some(call) => called(call, with_ordinality),
-            None => Ok(TableKind::Function { name, args, with_ordinality }),
-        }
-    }
-
     fn order_keys(&self, keys: &[sql::OrderByExpr]) -> Result<Vec<OrderKey>> {
         keys.iter().map(|key| self.order_key(key)).collect()
     }
@@ -443,16 +317,5 @@ impl Flink {
             order_by: self.order_keys(order_by)?,
             frame: window_frame.as_ref().map(frame).transpose()?,
         })
-    }
-}
-
-/// The call inside `TABLE(...)`.
-fn called(expr: Expr, with_ordinality: bool) -> Result<TableKind> {
-    match expr.kind {
-        ExprKind::Call(call) if !call.distinct && call.filter.is_none() && call.over.is_none() => {
-            let name = Name { text: call.function, span: call.name.span };
-            Ok(TableKind::Function { name, args: expr.args, with_ordinality })
-        }
-        _ => Err(Diagnostic::new(expr.span, "syntax error: TABLE(...) must hold a call, such as TUMBLE(...)")),
     }
 }

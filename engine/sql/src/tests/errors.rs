@@ -54,6 +54,7 @@ fn a_clause_that_would_not_be_honoured_is_refused_by_name() {
         ("CREATE FUNCTION f AS 'a.B'", "FUNCTION is not supported"),
         ("CREATE TABLE t (a INT) DISTRIBUTED BY (a)", "DISTRIBUTED is not supported"),
         ("INSERT OVERWRITE files SELECT 1, 1", "needs batch mode"),
+        ("SELECT item FROM (SELECT item, fee AS item FROM bids)", "ambiguous"),
         ("DELETE FROM bids", "DELETE is not supported"),
     ] {
         assert_refused(sql, words);

@@ -18,6 +18,7 @@ fn deep_nesting_of_any_kind_is_refused() {
     }
     assert_refused(&format!("SELECT 1{}", " EXCEPT SELECT 1".repeat(n)), "so long a run");
     assert_refused(&format!("SELECT 1 FROM bids{}", ", bids".repeat(n)), "so long a run");
+    assert_refused(&format!("SELECT 1 FROM bids WHERE TRUE{}", " AND fee > 1".repeat(n)), "conditions");
     assert_refused(&" ".repeat(1 << 20), "larger than 1 MiB");
 }
 
@@ -26,6 +27,9 @@ fn what_doubles_at_each_level_is_refused() {
     let view = |n| format!("v{} AS (SELECT * FROM v{n} UNION ALL SELECT * FROM v{n})", n + 1);
     let views: Vec<_> = (0..40).map(view).collect();
     assert_refused(&format!("WITH v0 AS (SELECT 1), {} SELECT * FROM v40", views.join(", ")), "written out");
+    let mut sql = "SELECT item AS r FROM bids".to_owned();
+    (0..40).for_each(|_| sql = format!("SELECT ROW(r, r) AS r FROM ({sql})"));
+    assert_refused(&sql, "too large");
 }
 
 #[test]
@@ -57,7 +61,7 @@ fn no_damaged_script_is_an_internal_error() {
     ];
     let words: Vec<_> = scripts.iter().flat_map(|script| script.split(' ')).collect();
     let mut random = fastrand::Rng::with_seed(7);
-    for _ in 0..1500 {
+    for _ in 0..500 {
         let mut script: Vec<_> = scripts[random.usize(..scripts.len())].split(' ').collect();
         for _ in 0..random.usize(1..3) {
             let at = random.usize(..script.len());

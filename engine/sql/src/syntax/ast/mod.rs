@@ -123,7 +123,13 @@ pub enum Literal {
     Date(String),
     Time(String),
     Timestamp(String),
-    Interval { text: String, leading: String, trailing: Option<String> },
+    /// `TIMESTAMP WITH LOCAL TIME ZONE '...'`, which is read in UTC.
+    Instant(String),
+    Interval {
+        text: String,
+        leading: String,
+        trailing: Option<String>,
+    },
 }
 
 #[derive(Debug)]

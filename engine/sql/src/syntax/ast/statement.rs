@@ -53,7 +53,17 @@ pub enum ObjectKind {
 pub struct Creation {
     pub path: Path,
     pub temporary: bool,
-    pub if_not_exists: bool,
+    pub if_exists: IfExists,
+}
+
+/// What becomes of an object that has the name already.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum IfExists {
+    Fail,
+    Keep,
+    Replace,
+    /// And there must be one.
+    OnlyReplace,
 }
 
 #[derive(Debug)]
