@@ -46,7 +46,7 @@ fn write_scalar(scalar: &Scalar, row: usize, out: &mut Vec<u8>) {
             text::write_time(values[row], if values[row] % 1000 == 0 { 0 } else { 3 }, out);
             drop_zero_seconds(Moment::from_ticks(values[row].into(), 3), out);
         }
-        Scalar::Timestamp { ticks, precision, is_instant } => {
+        Scalar::Timestamp { ticks, precision, is_instant, .. } => {
             let moment = Moment::from_ticks(ticks[row], *precision);
             let digits = [0, 3, 6].into_iter().find(|digits| moment.truncated(*digits) == moment).unwrap_or(9);
             text::write_timestamp(moment, b'T', digits, out);

@@ -80,8 +80,10 @@ impl Sink for FileSink {
         if let Some(success) = self.table.success.as_ref().filter(|_| context.subtask == 0) {
             success.warn_if_unmet(root);
         }
+        // An overwrite commits once, at its end, so whatever another attempt has committed is to be replaced.
         let own_files = self.overwriter.as_ref().map(|statement| {
-            format!("part-{:016x}", xxhash_rust::xxh3::xxh3_64(format!("{}{statement}", attempt.job).as_bytes()))
+            let writer = format!("{}-{}-{statement}", attempt.job, attempt.generation);
+            format!("part-{:016x}", xxhash_rust::xxh3::xxh3_64(writer.as_bytes()))
         });
         Ok(Box::new(FileWriter {
             table: Arc::clone(&self.table),
@@ -120,7 +122,7 @@ struct FileWriter {
     hidden_prefix: String,
     staging: String,
     name_prefix: String,
-    /// When overwriting, what the names of this statement's files start with, in any attempt.
+    /// When overwriting, what the names of this attempt's files start with, in any subtask.
     own_files: Option<String>,
     files_started: u64,
     /// By partition folder, which is empty or ends with a slash.

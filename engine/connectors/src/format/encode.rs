@@ -1,5 +1,7 @@
 //! What the text encoders share: a batch's columns, looked at once, and the text of scalars.
 
+use std::cell::Cell;
+
 use arrow::array::{Array, ArrayRef, AsArray, BinaryArray, BooleanArray, StringArray};
 use arrow::buffer::{NullBuffer, OffsetBuffer, ScalarBuffer};
 use base64::Engine;
@@ -71,7 +73,7 @@ pub enum Scalar {
     Bytes(BinaryArray),
     Date(ScalarBuffer<i32>),
     Time(ScalarBuffer<i32>),
-    Timestamp { ticks: ScalarBuffer<i64>, precision: u8, is_instant: bool },
+    Timestamp { ticks: ScalarBuffer<i64>, precision: u8, is_instant: bool, last: LastMinute },
 }
 
 #[derive(Clone, Copy)]
@@ -150,7 +152,7 @@ impl Scalar {
             Shape::Date => Self::Date(native_values(array)),
             Shape::Time { .. } => Self::Time(native_values(array)),
             Shape::Timestamp { precision, is_instant } => {
-                Self::Timestamp { ticks: native_values(array), precision, is_instant }
+                Self::Timestamp { ticks: native_values(array), precision, is_instant, last: LastMinute::default() }
             }
             // Only the type of a bare NULL comes here, and it has no value to write.
             Shape::Null | Shape::Text | Shape::Array | Shape::Map | Shape::Row => Self::Integer(Vec::new().into()),
@@ -179,11 +181,38 @@ impl Scalar {
             }
             Self::Date(values) => text::write_date(values[row].into(), out),
             Self::Time(values) => text::write_time(values[row], 0, out),
-            Self::Timestamp { ticks, precision, is_instant } => {
-                text::write_timestamp(Moment::from_ticks(ticks[row], *precision), style.separator, 0, out);
+            Self::Timestamp { ticks, precision, is_instant, last } => {
+                last.write(Moment::from_ticks(ticks[row], *precision), style.separator, out);
                 if *is_instant {
                     out.push(b'Z');
                 }
+            }
+        }
+    }
+}
+
+/// The minute of the last timestamp that was written, and its text, which the next most likely shares.
+#[derive(Default)]
+pub struct LastMinute(Cell<Option<(i64, [u8; 16])>>);
+
+impl LastMinute {
+    #[inline]
+    fn write(&self, moment: Moment, separator: u8, out: &mut Vec<u8>) {
+        let (minute, millis) = (moment.seconds.div_euclid(60), moment.nanos / 1_000_000);
+        match self.0.get() {
+            Some((last, text)) if last == minute && millis * 1_000_000 == moment.nanos => {
+                let (second, digit) = (moment.seconds.rem_euclid(60) as u32, |value: u32| b'0' + (value % 10) as u8);
+                out.extend_from_slice(&text);
+                out.extend_from_slice(&[b':', digit(second / 10), digit(second), b'.']);
+                out.extend_from_slice(&[digit(millis / 100), digit(millis / 10), digit(millis)]);
+                let needless = [10, 100, 1000, 1000].into_iter().filter(|unit| millis % unit == 0).count();
+                out.truncate(out.len() - needless);
+            }
+            _ => {
+                let start = out.len();
+                text::write_timestamp(moment, separator, 0, out);
+                let text = out[start..].first_chunk().filter(|text| text[10] == separator);
+                self.0.set(text.map(|text| (minute, *text)));
             }
         }
     }

@@ -109,7 +109,7 @@ fn a_success_file_waits_across_a_restore_until_the_slowest_clock_has_passed() {
 }
 
 #[test]
-fn an_overwrite_replaces_the_partitions_that_it_writes_and_keeps_its_own_earlier_files() {
+fn an_overwrite_replaces_the_partitions_that_it_writes_and_keeps_the_files_of_its_own_attempt() {
     let (folder, job) = (Folder::new("csv", &[]).partitioned_by_text(), JobId::random());
     folder.put("s=a/old", "1\n");
     folder.put("s=b/old", "2\n");
@@ -121,7 +121,8 @@ fn an_overwrite_replaces_the_partitions_that_it_writes_and_keeps_its_own_earlier
         folder.ids()
     };
     assert_eq!(write("first", 1, 3), [2, 3]);
-    assert_eq!(write("first", 2, 4), [2, 3, 4]);
+    assert_eq!(write("first", 1, 4), [2, 3, 4]);
+    assert_eq!(write("first", 2, 6), [2, 6]);
     assert_eq!(write("second", 2, 5), [2, 5]);
     let itself = format!("filesystem:{}/s=b", folder.path().display());
     assert!(overwriting("third", &[&itself]).err().unwrap().message.contains("that its query reads"));

@@ -4,7 +4,7 @@ use weir_runtime::{Batch, Result};
 
 use super::Csv;
 use crate::format::encode::starts_surrogate_pair;
-use crate::format::{Cells, Encoding, Lines, Style, Values, elements, write_separated};
+use crate::format::{Cells, Encoding, Lines, Scalar, Style, Values, elements, write_separated};
 
 /// Flink quotes longer text without looking at it.
 const LONGEST_UNQUOTED: usize = 24;
@@ -51,6 +51,14 @@ impl<'a> Writer<'a> {
         match &cells.values {
             _ if cells.is_null(row) => self.unquoted(cells, row, out),
             Values::Scalar(scalar) if scalar.is_bare() => scalar.write(row, self.style, out),
+            Values::Scalar(time @ Scalar::Timestamp { .. })
+                if self.keeps_plain_text && self.csv.syntax.quote.is_some() =>
+            {
+                // Its space always puts it in quotes.
+                out.push(b'"');
+                time.write(row, self.style, out);
+                out.push(b'"');
+            }
             Values::Text { texts, is_plain } => self.text(texts.value(row).as_bytes(), *is_plain, out),
             other => {
                 scratch.clear();

@@ -148,22 +148,28 @@ pub fn leading_digits(word: &[u8; 8]) -> (u64, usize) {
 /// Gives up on all else, and near the end of the input.
 #[inline(always)]
 pub fn integer(input: &[u8], at: usize) -> Option<(i64, usize)> {
-    const POWERS: [u64; 9] = [1, 10, 100, 1_000, 10_000, 100_000, 1_000_000, 10_000_000, 100_000_000];
     let window = chunk::<25>(input, at)?;
-    let sign = usize::from(window[0] == b'-');
-    let (mut value, mut count) = leading_digits(chunk(window, sign)?);
+    // A branch, unlike an offset, lets the CPU load the digits before it has seen the sign.
+    if window[0] == b'-' {
+        return magnitude(chunk(window, 1)?).map(|(value, count)| (-value, at + 1 + count));
+    }
+    magnitude(chunk(window, 0)?).map(|(value, count)| (value, at + count))
+}
+
+#[inline(always)]
+fn magnitude(window: &[u8; 24]) -> Option<(i64, usize)> {
+    const POWERS: [u64; 9] = [1, 10, 100, 1_000, 10_000, 100_000, 1_000_000, 10_000_000, 100_000_000];
+    let (mut value, mut count) = leading_digits(chunk(window, 0)?);
     for done in [8, 16] {
-        if count != done {
+        // Both tests at once, so that numbers of up to eight digits all take one path.
+        if !(window[done].is_ascii_digit() & (count == done)) {
             break;
         }
-        let (more, more_count) = leading_digits(chunk(window, sign + done)?);
+        let (more, more_count) = leading_digits(chunk(window, done)?);
         value = value.wrapping_mul(POWERS[more_count]).wrapping_add(more);
         count += more_count;
     }
-    if !(1..=18).contains(&count) || (window[sign] == b'0' && count > 1) {
-        return None;
-    }
-    Some((if sign == 1 { -(value as i64) } else { value as i64 }, at + sign + count))
+    ((1..=18).contains(&count) && (window[0] != b'0' || count == 1)).then_some((value as i64, count))
 }
 
 #[cfg(test)]

@@ -54,7 +54,7 @@ impl Keys {
 
     /// Reads from the `{` or from the end of a value, up to the next value or past the `}`.
     #[inline(always)]
-    pub fn next(&mut self, lexer: Lexer, at: usize, previous: KeyId, scratch: &mut Vec<u8>) -> Result<Next, Flaw> {
+    pub fn next(&mut self, lexer: &Lexer, at: usize, previous: KeyId, scratch: &mut Vec<u8>) -> Result<Next, Flaw> {
         let key = self.known[previous.0 as usize].next;
         let expected = &self.known[key.0 as usize];
         match expected.text.skip(lexer.input, at) {
@@ -65,7 +65,7 @@ impl Keys {
     }
 
     #[inline(never)]
-    fn surprise(&mut self, lexer: Lexer, start: usize, previous: KeyId, scratch: &mut Vec<u8>) -> Result<Next, Flaw> {
+    fn surprise(&mut self, lexer: &Lexer, start: usize, previous: KeyId, scratch: &mut Vec<u8>) -> Result<Next, Flaw> {
         let is_first = previous.0 == KeyId::START.0;
         let mut at = lexer.spaces(start + usize::from(is_first));
         match lexer.byte(at) {

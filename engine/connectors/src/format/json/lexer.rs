@@ -14,7 +14,6 @@ pub const MAX_DEPTH: usize = 500;
 
 const STRING_STOPS: Stops<3> = Stops([b'"', b'\\', b'\n']);
 
-#[derive(Clone, Copy)]
 pub struct Lexer<'a> {
     pub input: &'a [u8],
     pub is_one_message: bool,
@@ -30,12 +29,12 @@ pub enum Fractions {
 impl<'a> Lexer<'a> {
     /// The end of the input reads as a line feed.
     #[inline(always)]
-    pub fn byte(self, at: usize) -> u8 {
+    pub fn byte(&self, at: usize) -> u8 {
         self.input.get(at).copied().unwrap_or(b'\n')
     }
 
     #[inline]
-    pub fn spaces(self, mut at: usize) -> usize {
+    pub fn spaces(&self, mut at: usize) -> usize {
         while let Some(byte) = self.input.get(at)
             && (matches!(byte, b' ' | b'\t' | b'\r') || (*byte == b'\n' && self.is_one_message))
         {
@@ -45,7 +44,7 @@ impl<'a> Lexer<'a> {
     }
 
     #[cold]
-    pub fn expected(self, what: &str, at: usize) -> Flaw {
+    pub fn expected(&self, what: &str, at: usize) -> Flaw {
         let rest = self.input.get(at..).unwrap_or_default();
         match rest[..memchr::memchr(b'\n', rest).unwrap_or(rest.len())].trim_ascii_end() {
             [] if self.is_one_message => Flaw::syntax(format!("invalid JSON: expected {what}, but found nothing")),
@@ -57,20 +56,20 @@ impl<'a> Lexer<'a> {
 
     /// Appends the text of the string whose opening quote is at `at`.
     #[inline(always)]
-    pub fn string(self, at: usize, out: &mut Vec<u8>) -> Result<usize, Flaw> {
+    pub fn string(&self, at: usize, out: &mut Vec<u8>) -> Result<usize, Flaw> {
         let stop = STRING_STOPS.copy(self.input, at + 1, out);
         if self.byte(stop) == b'"' { Ok(stop + 1) } else { self.rest_of_string(stop, Some(out)) }
     }
 
     #[inline(always)]
-    fn skip_string(self, at: usize) -> Result<usize, Flaw> {
+    fn skip_string(&self, at: usize) -> Result<usize, Flaw> {
         let stop = STRING_STOPS.find(self.input, at + 1);
         if self.byte(stop) == b'"' { Ok(stop + 1) } else { self.rest_of_string(stop, None) }
     }
 
     /// The text of the string at `at`, which is put in `scratch` only if it has escapes.
     #[inline]
-    pub fn borrow_string<'s>(self, at: usize, scratch: &'s mut Vec<u8>) -> Result<(&'s [u8], usize), Flaw>
+    pub fn borrow_string<'s>(&self, at: usize, scratch: &'s mut Vec<u8>) -> Result<(&'s [u8], usize), Flaw>
     where
         'a: 's,
     {
@@ -83,7 +82,7 @@ impl<'a> Lexer<'a> {
         Ok((scratch, end))
     }
 
-    fn rest_of_string(self, mut at: usize, mut out: Option<&mut Vec<u8>>) -> Result<usize, Flaw> {
+    fn rest_of_string(&self, mut at: usize, mut out: Option<&mut Vec<u8>>) -> Result<usize, Flaw> {
         loop {
             let (character, next) = match self.input.get(at) {
                 Some(b'"') => return Ok(at + 1),
@@ -101,7 +100,7 @@ impl<'a> Lexer<'a> {
         }
     }
 
-    fn escape(self, at: usize) -> Option<(char, usize)> {
+    fn escape(&self, at: usize) -> Option<(char, usize)> {
         let simple = match self.byte(at + 1) {
             byte @ (b'"' | b'\\' | b'/') => byte,
             b'b' => 8,
@@ -120,14 +119,14 @@ impl<'a> Lexer<'a> {
         Some((simple.into(), at + 2))
     }
 
-    fn code_unit(self, at: usize) -> Option<u16> {
+    fn code_unit(&self, at: usize) -> Option<u16> {
         let [b'\\', b'u', digits @ ..] = chunk::<6>(self.input, at)? else { return None };
         digits.iter().try_fold(0, |unit, digit| Some(unit << 4 | char::from(*digit).to_digit(16)? as u16))
     }
 
     /// A number, `true`, `false` or `null`.
     #[inline]
-    pub fn word(self, at: usize) -> Result<usize, Flaw> {
+    pub fn word(&self, at: usize) -> Result<usize, Flaw> {
         let literal = |text: &[u8]| self.input[at..].starts_with(text).then_some(at + text.len());
         let end = match self.byte(at) {
             b't' => literal(b"true"),
@@ -139,7 +138,7 @@ impl<'a> Lexer<'a> {
     }
 
     #[inline]
-    fn number(self, mut at: usize) -> Option<usize> {
+    fn number(&self, mut at: usize) -> Option<usize> {
         at += usize::from(self.byte(at) == b'-');
         at = if self.byte(at) == b'0' { at + 1 } else { self.digits(at)? };
         if self.byte(at) == b'.' {
@@ -152,7 +151,7 @@ impl<'a> Lexer<'a> {
     }
 
     #[inline(always)]
-    fn digits(self, start: usize) -> Option<usize> {
+    fn digits(&self, start: usize) -> Option<usize> {
         let mut at = start;
         while let Some(word) = chunk(self.input, at) {
             let count = leading_digits(word).1;
@@ -168,7 +167,7 @@ impl<'a> Lexer<'a> {
     }
 
     /// Reads the key at `at` and the colon, and stops at the value.
-    pub fn key<'s>(self, at: usize, scratch: &'s mut Vec<u8>) -> Result<(&'s [u8], usize), Flaw>
+    pub fn key<'s>(&self, at: usize, scratch: &'s mut Vec<u8>) -> Result<(&'s [u8], usize), Flaw>
     where
         'a: 's,
     {
@@ -177,18 +176,18 @@ impl<'a> Lexer<'a> {
         Ok((name, self.colon(end)?))
     }
 
-    fn require_key(self, at: usize) -> Result<(), Flaw> {
+    fn require_key(&self, at: usize) -> Result<(), Flaw> {
         if self.byte(at) == b'"' { Ok(()) } else { Err(self.expected("a key in double quotes", at)) }
     }
 
-    fn colon(self, at: usize) -> Result<usize, Flaw> {
+    fn colon(&self, at: usize) -> Result<usize, Flaw> {
         let at = self.spaces(at);
         if self.byte(at) == b':' { Ok(self.spaces(at + 1)) } else { Err(self.expected("':'", at)) }
     }
 
     /// Calls `item` at the start of each element or member of the array or object that opens at `at`.
     #[inline]
-    pub fn items(self, at: usize, mut item: impl FnMut(usize) -> Result<usize, Flaw>) -> Result<usize, Flaw> {
+    pub fn items(&self, at: usize, mut item: impl FnMut(usize) -> Result<usize, Flaw>) -> Result<usize, Flaw> {
         let (closer, wanted) = if self.byte(at) == b'[' { (b']', "',' or ']'") } else { (b'}', "',' or '}'") };
         let mut at = self.spaces(at + 1);
         if self.byte(at) == closer {
@@ -206,7 +205,7 @@ impl<'a> Lexer<'a> {
 
     /// Checks a value's syntax, and keeps nothing of it.
     #[inline(always)]
-    pub fn skip(self, at: usize) -> Result<usize, Flaw> {
+    pub fn skip(&self, at: usize) -> Result<usize, Flaw> {
         match self.byte(at) {
             b'"' => self.skip_string(at),
             b'0'..=b'9' => self.number(at).ok_or_else(|| self.expected("a value", at)),
@@ -214,7 +213,7 @@ impl<'a> Lexer<'a> {
         }
     }
 
-    fn skip_any(self, at: usize, depth: usize) -> Result<usize, Flaw> {
+    fn skip_any(&self, at: usize, depth: usize) -> Result<usize, Flaw> {
         match self.byte(at) {
             b'"' => self.skip_string(at),
             b'[' | b'{' if depth == MAX_DEPTH => {
@@ -230,13 +229,25 @@ impl<'a> Lexer<'a> {
     }
 
     /// Appends an array or an object as Flink writes it again: no spaces, and its own escapes and fractions.
-    pub fn rewrite(self, at: usize, style: Fractions, scratch: &mut Vec<u8>, out: &mut Vec<u8>) -> Result<usize, Flaw> {
+    pub fn rewrite(
+        &self,
+        at: usize,
+        style: Fractions,
+        scratch: &mut Vec<u8>,
+        out: &mut Vec<u8>,
+    ) -> Result<usize, Flaw> {
         // This bounds the depth.
         self.skip(at)?;
         self.rewrite_any(at, style, scratch, out)
     }
 
-    fn rewrite_any(self, at: usize, style: Fractions, scratch: &mut Vec<u8>, out: &mut Vec<u8>) -> Result<usize, Flaw> {
+    fn rewrite_any(
+        &self,
+        at: usize,
+        style: Fractions,
+        scratch: &mut Vec<u8>,
+        out: &mut Vec<u8>,
+    ) -> Result<usize, Flaw> {
         match self.byte(at) {
             b'"' => self.borrow_string(at, scratch).map(|(text, end)| {
                 write_escaping(text, is_special, out);

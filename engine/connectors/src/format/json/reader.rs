@@ -57,7 +57,7 @@ impl JsonReader {
     }
 
     #[inline(always)]
-    fn row(&mut self, lexer: Lexer, at: usize) -> Result<usize, Flaw> {
+    fn row(&mut self, lexer: &Lexer, at: usize) -> Result<usize, Flaw> {
         if lexer.byte(at) != b'{' {
             return Err(lexer.expected("an object", at));
         }
@@ -65,7 +65,7 @@ impl JsonReader {
     }
 
     /// Any number of objects and arrays of objects, each with an optional comma after it.
-    fn rest_of_line(&mut self, lexer: Lexer, mut at: usize, mut after_value: bool) -> Result<usize, Flaw> {
+    fn rest_of_line(&mut self, lexer: &Lexer, mut at: usize, mut after_value: bool) -> Result<usize, Flaw> {
         loop {
             at = lexer.spaces(at + byte_order_mark(&lexer.input[at..]));
             (at, after_value) = match lexer.byte(at) {
@@ -81,7 +81,7 @@ impl JsonReader {
 impl RecordReader for JsonReader {
     #[inline]
     fn read(&mut self, input: &[u8], start: usize, framing: Framing) -> Result<usize, Flaw> {
-        let lexer = Lexer { input, is_one_message: framing == Framing::Message };
+        let lexer = &Lexer { input, is_one_message: framing == Framing::Message };
         if lexer.byte(start) != b'{' {
             return self.rest_of_line(lexer, start, false);
         }
@@ -107,7 +107,13 @@ impl RecordReader for JsonReader {
 }
 
 impl ValueReader {
-    fn object(&mut self, lexer: Lexer, mut at: usize, node: &mut Node, row: &mut ColumnBuilder) -> Result<usize, Flaw> {
+    fn object(
+        &mut self,
+        lexer: &Lexer,
+        mut at: usize,
+        node: &mut Node,
+        row: &mut ColumnBuilder,
+    ) -> Result<usize, Flaw> {
         let (len, mut previous, mut missing) = (row.len(), KeyId::START, row.children.len());
         loop {
             match node.keys.next(lexer, at, previous, &mut self.scratch)? {
@@ -152,7 +158,7 @@ impl ValueReader {
 
     /// Reads the usual spelling of the usual types, and leaves all else alone.
     #[inline(always)]
-    fn common_value(&self, lexer: Lexer, at: usize, column: &mut ColumnBuilder) -> Option<Result<usize, Flaw>> {
+    fn common_value(&self, lexer: &Lexer, at: usize, column: &mut ColumnBuilder) -> Option<Result<usize, Flaw>> {
         let (word, end) = match column.shape {
             Shape::Integer { bits } => scan::integer(lexer.input, at)
                 .filter(|(value, end)| fits(*value, bits) && matches!(lexer.byte(*end), b',' | b'}' | b']'))?,
@@ -167,12 +173,18 @@ impl ValueReader {
         Some(Ok(end))
     }
 
-    fn element(&mut self, lexer: Lexer, at: usize, node: &mut Node, column: &mut ColumnBuilder) -> Result<usize, Flaw> {
+    fn element(
+        &mut self,
+        lexer: &Lexer,
+        at: usize,
+        node: &mut Node,
+        column: &mut ColumnBuilder,
+    ) -> Result<usize, Flaw> {
         self.common_value(lexer, at, column).unwrap_or_else(|| self.value(lexer, at, node, column))
     }
 
     #[inline(never)]
-    fn value(&mut self, lexer: Lexer, at: usize, node: &mut Node, column: &mut ColumnBuilder) -> Result<usize, Flaw> {
+    fn value(&mut self, lexer: &Lexer, at: usize, node: &mut Node, column: &mut ColumnBuilder) -> Result<usize, Flaw> {
         let (at, len) = (lexer.spaces(at), column.len());
         match self.convert(lexer, at, node, column) {
             Err(flaw) if flaw.kind() == FlawKind::Value && self.options.tolerance.skips => {
@@ -184,7 +196,13 @@ impl ValueReader {
         }
     }
 
-    fn convert(&mut self, lexer: Lexer, at: usize, node: &mut Node, column: &mut ColumnBuilder) -> Result<usize, Flaw> {
+    fn convert(
+        &mut self,
+        lexer: &Lexer,
+        at: usize,
+        node: &mut Node,
+        column: &mut ColumnBuilder,
+    ) -> Result<usize, Flaw> {
         let dialect = self.options.dialect;
         match (lexer.byte(at), column.shape) {
             (b'{', Shape::Row) => self.object(lexer, at, node, column),
@@ -217,7 +235,7 @@ impl ValueReader {
         }
     }
 
-    fn map(&mut self, lexer: Lexer, at: usize, node: &mut Node, map: &mut ColumnBuilder) -> Result<usize, Flaw> {
+    fn map(&mut self, lexer: &Lexer, at: usize, node: &mut Node, map: &mut ColumnBuilder) -> Result<usize, Flaw> {
         let entries = &mut map.children[0];
         let first = entries.len();
         let end = self.entries(lexer, at, node, entries, &[])?;
@@ -231,7 +249,7 @@ impl ValueReader {
 
     fn entries(
         &mut self,
-        lexer: Lexer,
+        lexer: &Lexer,
         at: usize,
         node: &mut Node,
         entries: &mut ColumnBuilder,

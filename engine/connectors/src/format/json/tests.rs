@@ -164,3 +164,11 @@ fn a_message_may_span_lines_and_a_bad_one_adds_no_row() {
     let rows = testing::shown(&id_and_text(), &decoder.take_batch().unwrap());
     assert_eq!(rows, [r#"{"id":1,"s":null}"#, r#"{"id":null,"s":"y"}"#]);
 }
+
+#[test]
+fn timestamps_that_share_a_minute_are_written_without_trailing_zeros() {
+    let codec = Codec::new("json", &columns([("t", TypeKind::Timestamp(6))]), &[]);
+    let seconds = ["01.5", "00", "59.001", "10.01", "07.1", "07.000001", "30"];
+    let file: String = seconds.map(|second| format!("{{\"t\":\"1969-12-31 23:59:{second}\"}}\n")).concat();
+    assert_eq!(codec.write(&codec.decode(&file).unwrap()), file);
+}
