@@ -5,24 +5,10 @@
 
 use std::collections::HashSet;
 
+use weir_core::secret::{is_secret, word_starts};
+
 use crate::blueprint::Blueprint;
 
-const SENSITIVE_WORDS: &[&str] = &[
-    "password",
-    "secret",
-    "token",
-    "credential",
-    "apikey",
-    "api-key",
-    "access-key",
-    "access.key",
-    "access_key",
-    "service-key",
-    "jaas.config",
-    "basic-auth",
-    "auth-params",
-    "http-headers",
-];
 const MASK: &str = "******";
 /// An excerpt may cut a secret short, so any piece of this length is masked too.
 const PIECE: usize = 8;
@@ -60,8 +46,7 @@ fn secrets(blueprint: &Blueprint) -> Vec<&str> {
     let mut secrets = option_values(&blueprint.sql);
     secrets.extend(url_passwords(&blueprint.sql));
     for (name, value) in config.chain(env) {
-        let name = name.to_ascii_lowercase();
-        secrets.extend(SENSITIVE_WORDS.iter().any(|word| name.contains(word)).then_some(value));
+        secrets.extend(is_secret(name).then_some(value));
         secrets.extend(url_passwords(value));
     }
     // A reference to a variable is no secret, and its name is what an error about it has to show.
@@ -72,9 +57,7 @@ fn secrets(blueprint: &Blueprint) -> Vec<&str> {
 /// What follows each quoted key with a sensitive word in it, and each `word=` inside a URL.
 fn option_values(sql: &str) -> Vec<&str> {
     const QUOTES: [char; 3] = ['\'', '"', '`'];
-    let lower = sql.to_ascii_lowercase();
-    let starts = SENSITIVE_WORDS.iter().flat_map(|word| lower.match_indices(word)).map(|(at, _)| at);
-    let values = starts.filter_map(|at| {
+    let values = word_starts(sql).into_iter().filter_map(|at| {
         // No key is longer, and the bound keeps the scan linear.
         let (length, _) =
             sql[at..].char_indices().take(100).find(|(_, c)| !(c.is_alphanumeric() || "._-".contains(*c)))?;
@@ -121,6 +104,7 @@ mod tests {
             "WITH ('password' = 'hunter2')",
             "WITH ('PASSWORD'='x''hunter2', 'a' = 'b')",
             "WITH ('password' 'hunter2')",
+            "WITH ('ssl.private-key' = 'hunter2')",
             "WITH ('password' = 'hunter2",
             "WITH ('password' = hunter2)",
             "WITH (password = \"hunter2\")",

@@ -5,6 +5,7 @@
 pub mod config;
 pub mod id;
 pub mod rest;
+pub mod secret;
 pub mod suggest;
 pub mod terminal;
 pub mod time;

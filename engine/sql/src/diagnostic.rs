@@ -5,34 +5,13 @@ use std::ops::Range;
 
 pub(crate) use sqlparser::tokenizer::Span;
 use weir_core::config::ConfigError;
+pub(crate) use weir_core::secret::is_secret;
 use weir_core::suggest;
 
 pub(crate) type Result<T, E = Diagnostic> = std::result::Result<T, E>;
 
 /// The widest excerpt, in characters.
 const EXCERPT_WIDTH: usize = 160;
-
-/// A key that holds one of these words has a secret as its value.
-const SECRET_WORDS: &[&str] = &[
-    "password",
-    "passwd",
-    "secret",
-    "token",
-    "credential",
-    "jaas",
-    "auth",
-    "headers",
-    "apikey",
-    "api-key",
-    "api.key",
-    "access-key",
-    "access.key",
-    "account.key",
-    "private-key",
-    "private.key",
-    "service-key",
-    "keystore.key",
-];
 
 #[derive(Clone, Debug)]
 pub(crate) struct Diagnostic {
@@ -154,11 +133,6 @@ impl Lines {
         };
         (start.line..=end.line.min(self.0.len() as u64)).flat_map(part).collect()
     }
-}
-
-pub(crate) fn is_secret(key: &str) -> bool {
-    let key = key.to_ascii_lowercase();
-    SECRET_WORDS.iter().any(|word| key.contains(word))
 }
 
 /// Stars out the values of secret keys, and the passwords in URLs. It reads the text, not its
