@@ -63,8 +63,9 @@ impl JobFile {
     }
 
     fn take_from_manifest(&mut self) -> Result<(), String> {
-        let objects: Vec<Option<Object>> = yaml::documents(&self.script.text).map_err(|error| error.to_string())?;
-        let objects: Vec<_> = objects.into_iter().flatten().collect();
+        let documents: Vec<Json> = yaml::documents(&self.script.text).map_err(|error| error.to_string())?;
+        let read = |document| serde_path_to_error::deserialize(document).map_err(|error| field_error("", &error));
+        let objects: Vec<Object> = documents.iter().filter(|it| !it.is_null()).map(read).collect::<Result<_, _>>()?;
         let jobs: Vec<_> = objects
             .iter()
             .filter(|object| object.kind == "FlinkJob" && object.api_version == "weir.dev/v1alpha1")
@@ -72,7 +73,8 @@ impl JobFile {
         let [job] = jobs[..] else {
             return Err(format!("expected one FlinkJob of apiVersion weir.dev/v1alpha1, but found {}", jobs.len()));
         };
-        let spec = FlinkJobSpec::deserialize(&job.spec).map_err(|error| format!("in the FlinkJob's spec: {error}"))?;
+        let spec: FlinkJobSpec =
+            serde_path_to_error::deserialize(&job.spec).map_err(|error| field_error("spec", &error))?;
         let config = spec.config().map_err(|error| error.to_string())?;
         for (key, value) in config.entries().chain(config.unneeded().map(|key| (key, ""))) {
             self.config.set(key, value).map_err(|error| error.to_string())?;
@@ -104,6 +106,22 @@ impl JobFile {
     }
 }
 
+/// Names the field, and leaves out its value, which may be a secret.
+fn field_error(parent: &str, error: &serde_path_to_error::Error<serde_json::Error>) -> String {
+    let (path, cause) = (format!("{parent}.{}", error.path()), error.inner().to_string());
+    let field = match path.trim_matches('.') {
+        "" => "the manifest".to_owned(),
+        path => format!("`{path}`"),
+    };
+    let cause = match cause.rsplit_once(", expected ").filter(|_| cause.starts_with("invalid ")) {
+        Some((_, "i32" | "i64")) => "expected a whole number, with no quotes".to_owned(),
+        Some((_, expected)) if expected.starts_with("struct ") => "expected `key: value` lines".to_owned(),
+        Some((_, expected)) => format!("expected {expected}"),
+        None => cause,
+    };
+    format!("in {field}: {cause}")
+}
+
 fn read_text(path: &Path) -> Result<String, Failure> {
     std::fs::read_to_string(path).map_err(|error| match error.kind() {
         std::io::ErrorKind::InvalidData => {
@@ -115,8 +133,9 @@ fn read_text(path: &Path) -> Result<String, Failure> {
 
 fn read_config_file(arguments: &JobArguments) -> Result<Config, Failure> {
     let in_conf_dir = || {
-        let folder = PathBuf::from(std::env::var_os("FLINK_CONF_DIR")?);
-        ["flink-conf.yaml", "config.yaml"].into_iter().map(|name| folder.join(name)).find(|file| file.exists())
+        let folder = PathBuf::from(std::env::var_os("FLINK_CONF_DIR").filter(|folder| !folder.is_empty())?);
+        // With neither file there, the error names the second.
+        Some(folder.join("flink-conf.yaml")).filter(|file| file.exists()).or(Some(folder.join("config.yaml")))
     };
     let mut config = Config::default();
     if let Some(path) = arguments.config.clone().or_else(in_conf_dir) {

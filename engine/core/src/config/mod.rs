@@ -75,6 +75,7 @@ impl Config {
                 fields.iter().try_for_each(|(field, value)| self.set_json(&format!("{key}.{field}"), value))
             }
             Json::String(text) => self.set(key, text),
+            Json::Null if keys::find(key).is_none() => self.set(key, ""),
             Json::Null => Err(ConfigError::new(key, format!("`{key}` has no value"))),
             other => self.set(key, &other.to_string()),
         }
@@ -82,9 +83,14 @@ impl Config {
 
     /// Sets every key of a `config.yaml` or a `flink-conf.yaml`.
     pub fn set_from_yaml(&mut self, text: &str) -> Result<(), ConfigError> {
-        let documents: Vec<Option<BTreeMap<String, Json>>> =
-            yaml::documents(text).map_err(|error| ConfigError::new("", error.to_string()))?;
-        documents.iter().flatten().try_for_each(|mapping| self.set_nested(mapping))
+        let documents: Vec<Json> = yaml::documents(text).map_err(|error| ConfigError::new("", error.to_string()))?;
+        documents.iter().try_for_each(|document| match document {
+            Json::Object(fields) => fields.iter().try_for_each(|(key, value)| self.set_json(key, value)),
+            Json::Null => Ok(()),
+            // The parser's own message would quote the whole file.
+            _ => Err(ConfigError::new("", "this is not a mapping of keys")
+                .with_hint("write each line as `key: value`, with a space after the colon")),
+        })
     }
 
     /// Gives a key the value that it has in `other`, or none.
@@ -183,6 +189,29 @@ mod tests {
         config.set("execution.checkpointing.interval", "1min").unwrap();
         assert!(!config.contradicts("execution.checkpointing.interval", "60 s"));
         assert!(config.contradicts("execution.checkpointing.interval", "61 s"));
+    }
+
+    #[test]
+    fn a_file_that_is_no_mapping_is_refused_and_not_quoted() {
+        for text in ["s3.secret-key=hunter2", "s3.secret-key:hunter2", "- hunter2"] {
+            let error = Config::default().set_from_yaml(text).unwrap_err().to_string();
+            assert!(error.contains("`key: value`") && !error.contains("hunter2"), "{error}");
+        }
+    }
+
+    #[test]
+    fn only_an_unneeded_key_may_have_no_value() {
+        assert_eq!(Config::default().set_from_yaml("env.java.opts:"), Ok(()));
+        assert!(Config::default().set_from_yaml("taskmanager.memory.managed.size:").is_err());
+    }
+
+    #[test]
+    fn the_first_of_several_temporary_folders_is_used() {
+        for folders in ["/a", "/a,/b", "/a:/b"] {
+            let mut config = Config::default();
+            config.set("io.tmp.dirs", folders).unwrap();
+            assert_eq!(config.process().unwrap().temp_dir.to_str(), Some("/a"));
+        }
     }
 
     #[test]

@@ -47,8 +47,18 @@ pub struct CheckpointSettings {
     pub retained: usize,
 }
 
+impl CheckpointSettings {
+    /// The interval of a job whose output must show all at once, as that of `INSERT OVERWRITE`.
+    pub const ONLY_AT_END: Duration = Duration::from_secs(100 * 365 * 86_400);
+
+    /// Each checkpoint commits, so such a job takes none when it is stopped either.
+    pub fn only_at_end(&self) -> bool {
+        self.interval >= Self::ONLY_AT_END
+    }
+}
+
 /// Flink's restart strategies, all as cases of exponential delay.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct RestartSettings {
     pub attempts: Option<u32>,
     pub first_delay: Duration,
@@ -156,11 +166,12 @@ impl Config {
     }
 
     pub fn process(&self) -> Result<ProcessSettings, ConfigError> {
+        let first_folder = |list: String| PathBuf::from(list.split([',', ':']).next().unwrap_or_default());
         Ok(ProcessSettings {
             slots: self.slots()?,
             memory: self.parsed("taskmanager.memory.process.size")?,
             managed_memory: self.parsed("taskmanager.memory.managed.size")?,
-            temp_dir: self.parsed::<String>("io.tmp.dirs")?.map_or_else(std::env::temp_dir, PathBuf::from),
+            temp_dir: self.parsed::<String>("io.tmp.dirs")?.map_or_else(std::env::temp_dir, first_folder),
             heartbeat_interval: self.value("heartbeat.interval")?,
             heartbeat_timeout: self.value("heartbeat.timeout")?,
             jobmanager_host: self.value("jobmanager.rpc.address")?,

@@ -47,14 +47,17 @@ pub struct Listed {
 impl Location {
     /// Reads a local path, or a `file://` or `s3://` URL. Touches neither disk nor network.
     pub fn open(text: &str, s3: &S3Settings) -> Result<Self> {
-        let unusable = |reason: String| StateError::Unusable { location: text.to_owned(), reason };
+        let unusable = |reason: String| StateError::Unusable { location: without_password(text), reason };
         match text.split_once("://") {
             Some(("s3" | "s3a" | "s3p", rest)) => {
                 let (bucket, path) = rest.split_once('/').unwrap_or((rest, ""));
                 if bucket.is_empty()
                     || !bucket.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-._".contains(&byte))
                 {
-                    return Err(unusable("write a bucket's name after s3://".to_owned()));
+                    return Err(unusable(
+                        "write a bucket's name after s3://, and any keys in `s3.access-key` and `s3.secret-key`"
+                            .to_owned(),
+                    ));
                 }
                 let parts: Vec<_> = path.split('/').filter(|part| !part.is_empty()).collect();
                 Ok(Self {
@@ -240,6 +243,14 @@ impl Location {
     }
 }
 
+/// A secret key may hold slashes, so all that comes before the last `@` is left out.
+fn without_password(url: &str) -> String {
+    match url.split_once("://").zip(url.rsplit_once('@')) {
+        Some(((scheme, _), (_, place))) => format!("{scheme}://******@{place}"),
+        None => url.to_owned(),
+    }
+}
+
 /// A file on its way into a store.
 pub struct Upload {
     writer: BufWriter,
@@ -300,6 +311,14 @@ mod tests {
         }
         assert_eq!(open("s3a://bucket//a/b/").unwrap().child("c/d").to_string(), "s3://bucket/a/b/c/d");
         assert!(open("hdfs://host/a").unwrap_err().to_string().contains("`hdfs://` is not supported"));
+    }
+
+    #[test]
+    fn a_password_in_a_url_is_refused_and_not_shown() {
+        for text in ["s3://me:hunter2@bucket/a", "s3a://me:a/hunter2@bucket", "ftp://me:hunter2@host"] {
+            let error = open(text).unwrap_err().to_string();
+            assert!(error.contains("://******@") && !error.contains("hunter2"), "{error}");
+        }
     }
 
     #[test]
