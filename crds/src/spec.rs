@@ -130,7 +130,7 @@ pub struct JobSpec {
     /// `suspended` stops the job as an upgrade would, and removes its pods until it is `running` again.
     #[serde(default)]
     pub state: DesiredState,
-    /// A savepoint to start from, used only while the job's checkpoint folder is empty.
+    /// A savepoint to start from, used only while the job's folder has no checkpoint.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 2048))]
     pub initial_savepoint_path: Option<String>,

@@ -6,6 +6,7 @@ import time
 from collections import Counter
 
 import pytest
+
 from orders import SCRIPT, Orders
 
 KILLS = 10

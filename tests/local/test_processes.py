@@ -7,6 +7,7 @@ import urllib.error
 import urllib.request
 
 import pytest
+
 from orders import SCRIPT, Orders
 
 TOKEN = "a-token-for-this-test"
@@ -81,9 +82,7 @@ def test_a_killed_a_frozen_and_a_leaving_taskmanager_lose_nothing(weir, store):
         orders.add_file()
         victim = cluster.taskmanagers.pop(0)
         victim.child.send_signal(fault)
-        cluster.wait_until(
-            "a restore", lambda n=restores: cluster.about_job("/checkpoints")["counts"]["restored"] > n
-        )
+        cluster.wait_until("a restore", lambda n=restores: cluster.about_job("/checkpoints")["counts"]["restored"] > n)
         cluster.taskmanagers.append(cluster.add_taskmanager())
     assert victim.wait() == 0
     cluster.ends_right(orders)
@@ -140,6 +139,16 @@ def test_a_start_from_a_savepoint_is_made_once_and_a_restart_goes_on_from_the_lo
         cluster = Cluster(weir, "-Dexecution.checkpointing.dir=elsewhere", start=start)
         cluster.commits_more(orders)
         assert cluster.jobmanager.end(signal.SIGTERM) == 0
+    Cluster(weir, "-Dexecution.checkpointing.dir=elsewhere", start=start).ends_right(orders)
+
+
+def test_an_initial_savepoint_is_used_after_a_start_that_reached_no_checkpoint(weir):
+    orders, cluster = Orders(weir), Cluster(weir, CHECKPOINTS)
+    cluster.commits_more(orders)
+    start = ["--initial-savepoint", cluster.savepoint("/stop")["location"]]
+    forgetful = Cluster(weir, "-Dexecution.checkpointing.dir=elsewhere", taskmanagers=0)
+    forgetful.reaches("CREATED")
+    assert forgetful.jobmanager.end(signal.SIGTERM) == 0
     Cluster(weir, "-Dexecution.checkpointing.dir=elsewhere", start=start).ends_right(orders)
 
 

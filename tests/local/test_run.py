@@ -1,18 +1,24 @@
 """`weir run`, as a user meets it."""
 
+import fcntl
 import json
 import os
 import pty
 import re
 import signal
 import subprocess
+import sys
+import termios
 import textwrap
 import threading
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+
+from harness import wait_for
 from orders import SCRIPT, Orders
+from running import PATIENCE_S
 
 CHECKPOINTS = "-Dexecution.checkpointing.dir=checkpoints"
 S3_KEYS = {"AWS_ACCESS_KEY_ID": "key", "AWS_SECRET_ACCESS_KEY": "very-secret"}
@@ -189,6 +195,107 @@ def test_an_unreachable_store_is_named_and_its_secret_is_not(weir):
     assert "s3://weir/x" in errors
     assert "Connection refused" in errors
     assert "very-secret" not in errors
+
+
+def test_a_manifests_mistyped_field_is_named_and_its_value_is_not(weir):
+    job = weir.write("job.yaml", manifest("SELECT 1;", "  env: [{name: PASSWORD, value: 987654}]\n"))
+    assert weir.run(job, status=1).errors == "error: job.yaml: in `spec.env`: expected a string\n"
+    errors = weir.run(weir.write("job.yaml", "SET 's3.secret-key' = 'very-secret';"), status=1).errors
+    assert errors == "error: job.yaml: in the manifest: expected `key: value` lines\n"
+
+
+def test_a_configuration_folder_with_no_file_is_an_error(weir):
+    assert "typo/config.yaml" in weir.run(weir.write("job.sql", "SELECT 1;"), status=2, FLINK_CONF_DIR="typo").errors
+
+
+def test_a_checkpoint_folder_may_be_set_after_the_first_statement_but_not_changed(weir):
+    sql = "SELECT 1;\nSET 'execution.checkpointing.dir' = 'late';\nSELECT 2;"
+    weir.run(weir.write("job.sql", sql))
+    assert weir.newest_checkpoint("late") == 2
+    assert "finished already: 2" in weir.run("job.sql", "-s", "late").errors
+    assert "changes between statements" in weir.run("job.sql", CHECKPOINTS, status=1).errors
+
+
+def test_each_statement_restarts_by_its_own_strategy(weir):
+    weir.write("orders/a.json", "oops\n")
+    sql = file_table("orders") + file_table("copies") + "INSERT INTO copies VALUES (1);\n"
+    sql += "SET 'restart-strategy.type' = 'fixed-delay';\nINSERT INTO copies SELECT * FROM orders;"
+    assert weir.run(weir.write("job.sql", sql), status=1).errors.count("restarting in") == 1
+
+
+def test_a_job_that_keeps_failing_does_not_grow_its_log(weir):
+    weir.write("orders/a.json", "oops\n")
+    restarts = "restart-strategy: {type: fixed-delay, fixed-delay: {attempts: 20, delay: 0}}"
+    script = weir.write("job.sql", file_table("orders") + "SELECT * FROM orders;")
+    job = weir.run(script, CHECKPOINTS, "--config", weir.write("config.yaml", restarts), status=1)
+    assert job.errors.count("restarting in") == 20
+    assert len(list(weir.folder.glob("checkpoints/*/_log/*"))) == 2
+
+
+def test_a_run_with_no_checkpoint_does_not_hide_an_earlier_ones_state(weir):
+    stop_with_open_windows(weir, Orders(weir))
+    [with_state] = weir.folder.glob("checkpoints/*")
+    weir.write("orders/bad.json", "oops\n")
+    weir.run(weir.write("job.sql", SCRIPT.replace("100 ms", "1 h")), CHECKPOINTS, status=1)
+    assert f"an earlier one, in {with_state}, has" in weir.run("job.sql", "-s", "checkpoints", status=1).errors
+
+
+def test_a_script_does_not_pick_one_of_several_other_jobs_to_resume(weir):
+    for name in ["a", "b"]:
+        weir.run(weir.write(f"{name}.sql", "SELECT 1;"), CHECKPOINTS)
+    assert "none is called `c`" in weir.run(weir.write("c.sql", "SELECT 1;"), "-s", "checkpoints", status=1).errors
+
+
+@pytest.mark.parametrize("by_entry", [False, True], ids=["folder", "entry"])
+def test_a_checkpoint_whose_commit_fails_is_kept_and_a_resume_completes_it(weir, by_entry):
+    obstacle = weir.folder / weir.write("copies/k=2", "a file where the partition's folder belongs")
+    sql = file_table("copies", "id INT, k INT").replace("WITH", "PARTITIONED BY (k) WITH")
+    script = weir.write("job.sql", sql + "INSERT INTO copies VALUES (10, 1), (20, 2);")
+    errors = weir.run(script, "-Drestart-strategy.type=none", status=1).errors
+    obstacle.unlink()
+    folder = weir.folder / re.search(r"weir run job\.sql -s (\S+)", errors)[1]
+    weir.run(script, "-s", max(folder.glob("_log/*")) if by_entry else folder)
+    assert weir.committed("copies/k=1") + weir.committed("copies/k=2") == [{"id": 10}, {"id": 20}]
+
+
+def overwrite(last, rate=1_000_000):
+    head = "SET 'execution.runtime-mode' = 'batch';\n" + numbers(last, rate) + file_table("copies")
+    return head + "INSERT OVERWRITE copies SELECT * FROM numbers;"
+
+
+def test_an_edited_overwrite_replaces_what_the_job_wrote_before(weir):
+    weir.run(weir.write("job.sql", overwrite(3)), CHECKPOINTS)
+    weir.run(weir.write("job.sql", overwrite(3).replace("SELECT *", "SELECT -id")), "-s", "checkpoints")
+    assert sorted(row["id"] for row in weir.committed("copies")) == [-3, -2, -1]
+
+
+def test_an_overwrite_that_is_stopped_leaves_the_old_rows(weir):
+    weir.run(weir.write("job.sql", overwrite(1)))
+    job = weir.start("run", weir.write("job.sql", overwrite(2_000_000_000, rate=100_000)))
+    job.wait_until("staged rows", lambda: list(weir.folder.glob("copies/.weir-*/*")))
+    assert job.end(signal.SIGINT) == 130
+    assert weir.committed("copies") == [{"id": 1}]
+
+
+@pytest.mark.parametrize("errors", [subprocess.PIPE, subprocess.STDOUT], ids=["apart", "together"])
+def test_a_second_signal_ends_a_job_whose_output_no_one_reads(weir, errors):
+    script = weir.write("job.sql", numbers(2_000_000_000) + "SELECT id FROM numbers;")
+    command = [weir.binary, "run", script]
+    with subprocess.Popen(command, cwd=weir.folder, env=weir.env, stdout=subprocess.PIPE, stderr=errors) as job:
+        try:
+
+            def unread():
+                return int.from_bytes(fcntl.ioctl(job.stdout, termios.FIONREAD, bytes(4)), sys.byteorder)
+
+            sizes = [0]
+            wait_for(
+                "a full pipe", lambda: sizes.append(unread()) or sizes[-1] == sizes[-2] > 1000, PATIENCE_S, pause=0.3
+            )
+            job.send_signal(signal.SIGINT)
+            job.send_signal(signal.SIGTERM)
+            assert job.wait(PATIENCE_S) in (130, 143)
+        finally:
+            job.kill()
 
 
 class CarelessStore(BaseHTTPRequestHandler):

@@ -192,7 +192,7 @@ spec:
                     description: Whether a restore may drop state for which the script has no place.
                     type: boolean
                   initialSavepointPath:
-                    description: A savepoint to start from, used only while the job's checkpoint folder is empty.
+                    description: A savepoint to start from, used only while the job's folder has no checkpoint.
                     maxLength: 2048
                     nullable: true
                     type: string

@@ -100,7 +100,7 @@ pub fn jobmanager(arguments: &JobManagerArguments) -> Result<ExitCode, Failure> 
 
 fn prepare(program: Program, arguments: &JobManagerArguments) -> Result<JobManager, Failure> {
     let (namespace, name) = &arguments.flinkjob;
-    let settings = &program.jobs[0].settings;
+    let settings = program.store_settings().map_err(Failure::job)?;
     let options = JobOptions {
         name: settings.name.clone().unwrap_or_else(|| name.clone()),
         owner: Owner::FlinkJob,

@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use weir_core::config::Settings;
-use weir_runtime::{Commit, JobGraph, Result};
+use weir_runtime::{Commit, JobError, JobGraph, Result};
 
 #[derive(Clone)]
 pub struct Program {
@@ -12,4 +12,19 @@ pub struct Program {
     pub jobs: Vec<Arc<JobGraph>>,
     /// Makes prepared output visible, for any connector. Blocks, and may be repeated.
     pub commit: fn(&[Commit], &Settings) -> Result<()>,
+}
+
+impl Program {
+    /// The settings that say where the one log of all jobs is. A script may set that after its first job.
+    pub fn store_settings(&self) -> Result<&Settings> {
+        let mut naming = self.jobs.iter().map(|graph| &graph.settings).filter(|it| it.checkpoints.dir.is_some());
+        let first = naming.next().unwrap_or(&self.jobs[0].settings);
+        if naming.any(|later| later.checkpoints.dir != first.checkpoints.dir) {
+            return Err(JobError::definition(
+                "`execution.checkpointing.dir` changes between statements, but a script has one checkpoint folder; \
+                 set it once, at the top",
+            ));
+        }
+        Ok(first)
+    }
 }

@@ -84,7 +84,7 @@ impl TaskManager {
         let job = Arc::new(JobContext {
             attempt,
             backend: StateBackend::new(settings.backend, &settings.process),
-            folder: folder.open(&settings.s3)?,
+            folder: folder.open(&self.program.store_settings()?.s3)?,
             restored,
             times_to_live: graph.times_to_live.clone(),
             metrics: Metrics::default(),

@@ -2,8 +2,8 @@
 //!
 //! Text is written whole, and the progress line is erased ahead of it.
 
-use std::io::{self, Write};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::io::{self, IsTerminal, Write};
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 const ERASE_LINE: &str = "\r\x1b[K";
 
@@ -18,7 +18,9 @@ fn erase_progress() -> MutexGuard<'static, bool> {
 }
 
 pub fn write_output(lines: &[u8]) -> io::Result<()> {
-    let _turn = erase_progress();
+    static IS_TERMINAL: LazyLock<bool> = LazyLock::new(|| io::stdout().is_terminal());
+    // A pipe whose reader has stalled must not silence standard error.
+    let _turn = IS_TERMINAL.then_some(erase_progress());
     let mut output = io::stdout().lock();
     output.write_all(lines).and_then(|()| output.flush())
 }

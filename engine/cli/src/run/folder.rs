@@ -2,10 +2,10 @@
 
 use std::os::unix::fs::PermissionsExt;
 
-use weir_cluster::{Folder, Start, Status};
+use weir_cluster::{Folder, Start};
 use weir_core::config::Settings;
 use weir_core::id::random_hex;
-use weir_state::snapshot::{self, Found, Owner};
+use weir_state::snapshot::{self, Found, Head, Owner};
 use weir_state::store::{Location, block_on};
 
 use crate::Failure;
@@ -15,6 +15,7 @@ const TEMPORARY_PREFIX: &str = "weir-checkpoints-";
 pub struct LocalFolder {
     pub folder: Folder,
     pub path: String,
+    location: Location,
     is_resumed: bool,
 }
 
@@ -25,14 +26,21 @@ impl LocalFolder {
         let open = |path: &str| Location::open(path, &settings.s3).map_err(Failure::job);
         let dir = settings.checkpoints.dir.as_deref().map(open).transpose()?;
         let found = from.map(|path| block_on(snapshot::find(&open(path)?, name)).map_err(Failure::job)).transpose()?;
+        if let Some(Found::Newest { folder, record }) = &found {
+            match (record.manifest.checkpoint, record.manifest.finished_jobs.len()) {
+                (0, _) => tracing::info!("{folder} holds no checkpoint yet, so the job starts from its beginning"),
+                (_, 0) => {}
+                (_, jobs) => tracing::info!("skipping what has finished already: {jobs} of the jobs in {folder}"),
+            }
+        }
         if let Some(Found::Newest { folder, record }) = found
             && record.owner == Owner::Local
             && dir.as_ref().is_none_or(|dir| folder.is_within(dir))
         {
             let temporary = folder.local_path().filter(|_| folder.name().starts_with(TEMPORARY_PREFIX));
-            let path = folder.to_string();
+            let (path, location) = (folder.to_string(), folder);
             let folder = temporary.map_or_else(|| Folder::Durable(path.clone()), Folder::Temporary);
-            return Ok((Self { folder, path, is_resumed: true }, Start::ResumeOnly));
+            return Ok((Self { folder, path, location, is_resumed: true }, Start::ResumeOnly));
         }
 
         let (folder, path) = match dir {
@@ -50,13 +58,20 @@ impl LocalFolder {
                 (Folder::Temporary(path.clone()), path.display().to_string())
             }
         };
-        Ok((Self { folder, path, is_resumed: false }, Start::Resume { or_from: from.map(str::to_owned) }))
+        Ok((
+            Self { folder, location: open(&path)?, path, is_resumed: false },
+            Start::Resume { or_from: from.map(str::to_owned) },
+        ))
     }
 
     /// Gives the path to resume from, unless the job has finished or has stored nothing.
-    pub fn close(self, is_finished: bool, status: &Status) -> Option<String> {
-        let counts = &status.checkpoints.counts;
-        if !is_finished && (self.is_resumed || counts.completed + counts.restored > 0) {
+    pub fn close(self, is_finished: bool, has_run: bool) -> Option<String> {
+        // Only the log knows: a checkpoint counts from its entry on, even if its commit then fails.
+        let has_checkpoint = || match block_on(Head::read(&self.location)) {
+            Ok(Head(entry)) => entry.is_some_and(|entry| entry.record.manifest.checkpoint > 0),
+            Err(_) => has_run,
+        };
+        if !is_finished && (self.is_resumed || has_checkpoint()) {
             return Some(self.path);
         }
         if let Folder::Temporary(path) = &self.folder

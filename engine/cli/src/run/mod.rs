@@ -7,6 +7,7 @@ mod table;
 
 use std::process::ExitCode;
 use std::sync::Arc;
+use std::time::Duration;
 
 use weir_cluster::{Ending, Handle, JobManager, JobOptions, run_locally};
 use weir_core::config::Config;
@@ -24,6 +25,9 @@ use crate::{Failure, messages};
 /// Someone is waiting, and after a few tries would rather see the error.
 const RESTARTS: u32 = 3;
 
+/// After a second signal, how long to wait for a store or a reader of standard error that has stalled.
+const LAST_WORDS_LIMIT: Duration = Duration::from_secs(3);
+
 pub fn run(arguments: &RunArguments) -> Result<ExitCode, Failure> {
     messages::log_as_remarks();
     let mut job = JobFile::read(&arguments.job)?;
@@ -33,10 +37,11 @@ pub fn run(arguments: &RunArguments) -> Result<ExitCode, Failure> {
     }
     let results = Arc::new(Results::new(arguments.output));
     let program = job.plan(job.spec.is_some(), Some(results.clone()))?;
-    let Some(settings) = program.jobs.first().map(|graph| &graph.settings) else {
+    if program.jobs.is_empty() {
         tracing::warn!("{} has no SELECT or INSERT, so there is nothing to run", job.script.name);
         return Ok(ExitCode::SUCCESS);
-    };
+    }
+    let settings = program.store_settings().map_err(Failure::job)?;
 
     let name = settings.name.clone().unwrap_or(job.name);
     let spec = job.spec.as_ref().map(|spec| &spec.job);
@@ -59,11 +64,15 @@ pub fn run(arguments: &RunArguments) -> Result<ExitCode, Failure> {
     let handle = jobmanager.handle();
     let (outcome, signal) = block_on(supervise(jobmanager))?;
 
-    results.finish(outcome.is_ok());
+    // After a second signal, a task may still be waiting for the reader of standard output.
+    if !matches!(outcome, Ok(Ending::Canceled)) {
+        results.finish(outcome.is_ok());
+    }
     let status = handle.status();
     progress::summarize(&status);
     let is_finished = matches!(outcome, Ok(Ending::Finished));
-    let resume = folder.close(is_finished, &status).map(|path| resume_hint(arguments, &path));
+    let resume =
+        folder.close(is_finished, status.checkpoints.counts.total > 0).map(|path| resume_hint(arguments, &path));
     match (outcome, signal) {
         (Ok(Ending::Finished), _) => Ok(ExitCode::SUCCESS),
         (Ok(_), signal) => {
@@ -87,11 +96,17 @@ async fn supervise(jobmanager: JobManager) -> Result<(weir_runtime::Result<Endin
 
 /// Returns at the second signal, when the user will not wait for the final checkpoint.
 async fn stop_on_signal(handle: &Handle, signals: &mut Signals, first_signal: &mut Option<u8>) {
-    *first_signal = Some(signals.next().await);
+    let status = *first_signal.insert(signals.next().await);
     handle.suspend();
-    // A task that waits for a slow reader of standard output holds the turn to write.
-    tokio::task::spawn_blocking(|| messages::say("Taking a final checkpoint. Press Ctrl-C again to stop at once."));
+    // Standard error may have a slow reader too.
+    tokio::task::spawn_blocking(|| {
+        messages::say("Stopping. Press Ctrl-C again to stop at once, with no final checkpoint.")
+    });
     signals.next().await;
+    std::thread::spawn(move || {
+        std::thread::sleep(LAST_WORDS_LIMIT);
+        std::process::exit(status.into());
+    });
 }
 
 fn resume_hint(arguments: &RunArguments, path: &str) -> String {

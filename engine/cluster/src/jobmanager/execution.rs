@@ -109,10 +109,11 @@ impl<'a> Execution<'a> {
     async fn serve(&mut self, controls: &mut Controls) -> Result<Halt> {
         loop {
             let is_running = self.starting_tasks == 0;
+            let can_halt = is_running && !self.graph.settings.checkpoints.only_at_end();
             match self.wish {
                 Wish::Cancel => return Ok(Halt::Ended(Ending::Canceled)),
-                Wish::Suspend if !is_running => return Ok(Halt::Ended(Ending::Suspended)),
-                _ if self.worker_is_leaving && !is_running => return Ok(Halt::WorkerLeft),
+                Wish::Suspend if !can_halt => return Ok(Halt::Ended(Ending::Suspended)),
+                _ if self.worker_is_leaving && !can_halt => return Ok(Halt::WorkerLeft),
                 _ if is_running => self.checkpoint_if_needed()?,
                 _ => {}
             }
@@ -143,6 +144,10 @@ impl<'a> Execution<'a> {
         }
         // Orders for an earlier attempt have been answered with its failure.
         self.orders.retain(|order| self.handle.is_open(order));
+        if self.graph.settings.checkpoints.only_at_end() {
+            let refusal = JobError::definition("INSERT OVERWRITE commits only at its end, so it takes no savepoint");
+            self.orders.drain(..).for_each(|order| self.handle.settle_savepoint(&order, Err(&refusal)));
+        }
         if let Some(order) = self.orders.pop_front() {
             return self.start_checkpoint(order.then_stop.then_some(Halt::Ended(Ending::Stopped)), Some(order));
         }

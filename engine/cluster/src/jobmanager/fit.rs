@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use weir_runtime::{JobError, Result, StateDescriptor};
 use weir_state::snapshot::StateSnapshot;
 
-type States = BTreeMap<String, StateSnapshot>;
+pub(super) type States = BTreeMap<String, StateSnapshot>;
 
 /// The states to restore, and with `allow_non_restored`, a line about each misfit.
 pub(super) fn fit<'a>(

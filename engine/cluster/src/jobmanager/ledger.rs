@@ -13,7 +13,7 @@ use weir_runtime::{Attempt, JobError, JobGraph, Result, SnapshotPart};
 use weir_state::snapshot::{self, Found, Head, Log, Manifest, Record, StateSnapshot, write_savepoint};
 use weir_state::store::Location;
 
-use super::fit::fit;
+use super::fit::{States, fit};
 use super::handle::SavepointOrder;
 use super::{Handle, JobOptions, Start};
 use crate::Program;
@@ -29,7 +29,7 @@ pub(super) struct Ledger {
 pub(super) struct Opened {
     pub attempt: Attempt,
     pub checkpoint: u64,
-    pub states: BTreeMap<String, StateSnapshot>,
+    pub states: States,
 }
 
 /// A checkpoint that every task has acknowledged.
@@ -46,8 +46,7 @@ pub(super) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T>
 
 impl Ledger {
     pub fn new(program: Program, options: JobOptions, handle: Handle) -> Result<Self> {
-        let settings = &program.jobs[0].settings;
-        let log = Log::new(options.folder.open(&settings.s3)?, settings.checkpoints.retained);
+        let log = Log::new(options.folder.open(&program.store_settings()?.s3)?);
         Ok(Self { program, options, log, handle })
     }
 
@@ -72,6 +71,23 @@ impl Ledger {
     /// Takes over the log, and finishes or removes what earlier generations left undone. Gives the
     /// job to run, unless all have finished. A snapshot that does not fit it changes nothing.
     pub async fn open(&mut self) -> Result<Option<(Arc<JobGraph>, Opened)>> {
+        let is_restart = self.log.last().is_some();
+        let job = self.take_over().await?;
+        self.announce_restore();
+        if is_restart {
+            // A job that keeps failing reaches no checkpoint, but adds an entry each time.
+            self.prune(self.settings()).await;
+        }
+        self.settle(job).await
+    }
+
+    /// The same for a job that will not run on.
+    pub async fn tidy(&mut self) -> Result<()> {
+        let job = self.take_over().await?;
+        self.settle(job).await.map(drop)
+    }
+
+    async fn take_over(&mut self) -> Result<Option<(Arc<JobGraph>, States)>> {
         let (graph, states, misfits) = loop {
             let head = self.log.head().await?;
             let (mut record, copy_from) = self.starting_point(&head).await?;
@@ -90,12 +106,15 @@ impl Ledger {
             }
         };
         misfits.iter().for_each(|misfit| tracing::warn!("not restored: {misfit}"));
-        let generation = self.log.last().expect("taken over above").generation;
+        Ok(graph.map(|graph| (graph, states)))
+    }
+
+    async fn settle(&mut self, job: Option<(Arc<JobGraph>, States)>) -> Result<Option<(Arc<JobGraph>, Opened)>> {
+        let generation = self.log.last().expect("the log has been taken over").generation;
         let attempt = Attempt { job: self.record().job.clone(), generation };
-        self.announce_restore();
         self.commit(self.settings().clone()).await?;
 
-        let Some(graph) = graph else { return Ok(None) };
+        let Some((graph, states)) = job else { return Ok(None) };
         let (sinks, current) = (Arc::clone(&graph), attempt.clone());
         blocking(move || sinks.sinks().try_for_each(|sink| sink.discard_uncommitted(&current))).await?;
         Ok(Some((graph, Opened { attempt, checkpoint: self.record().manifest.checkpoint, states })))
@@ -112,6 +131,12 @@ impl Ledger {
             (Start::Once { id, from }, _) if current.is_none_or(|record| record.start_id.as_ref() != Some(id)) => {
                 (Some(id), from)
             }
+            // An earlier start that never reached a checkpoint has left nothing to prefer to the savepoint.
+            (Start::Resume { or_from: from @ Some(_) }, Some(record))
+                if record.manifest.checkpoint == 0 && record.start_id.is_none() =>
+            {
+                (None, from)
+            }
             (_, Some(record)) => return Ok((record.clone(), None)),
             (Start::Resume { or_from }, None) => (None, or_from),
             (_, None) => {
@@ -121,17 +146,14 @@ impl Ledger {
                 )));
             }
         };
+        let s3 = &self.program.store_settings()?.s3;
         let (mut manifest, savepoint, files) = match from {
             None => (Manifest::default(), None, None),
-            Some(path) => {
-                match snapshot::find(&Location::open(path, &self.settings().s3)?, &self.options.name).await? {
-                    Found::Newest { folder, record } => (record.manifest, None, Some(folder)),
-                    Found::Savepoint { folder, manifest } => (manifest, Some(folder.to_string()), Some(folder)),
-                    Found::Retained { folder, manifest } => {
-                        (Manifest { commits: Vec::new(), ..manifest }, None, Some(folder))
-                    }
-                }
-            }
+            Some(path) => match snapshot::find(&Location::open(path, s3)?, &self.options.name).await? {
+                Found::Newest { folder, record } => (record.manifest, None, Some(folder)),
+                Found::Savepoint { folder, manifest } => (manifest, Some(folder.to_string()), Some(folder)),
+                Found::Retained { folder, manifest } => (manifest, None, Some(folder)),
+            },
         };
         if let Some(replaced) = current.map(|record| &record.manifest) {
             if from.is_some() && replaced.taken_at > manifest.taken_at {
@@ -218,9 +240,15 @@ impl Ledger {
             // The tasks have halted, so without its savepoint, the job must be started again.
             saved.map_err(JobError::environment)?;
         }
-        // Files that stay are found again next time, and a rival shows at the next entry.
-        self.log.prune().await.unwrap_or_else(|error| tracing::warn!("cannot delete old checkpoints: {error}"));
+        self.prune(&graph.settings).await;
         Ok(())
+    }
+
+    /// Files that stay are found again next time, and a rival shows at the next entry.
+    async fn prune(&self, settings: &Settings) {
+        if let Err(error) = self.log.prune(settings.checkpoints.retained).await {
+            tracing::warn!("cannot delete old checkpoints: {error}");
+        }
     }
 
     async fn save(&mut self, order: &SavepointOrder, settings: &Settings) -> Result<()> {

@@ -15,7 +15,7 @@ use std::sync::Arc;
 
 use tokio::sync::Mutex;
 use weir_core::rest::JobState;
-use weir_runtime::{Fault, JobError, JobGraph, Result};
+use weir_runtime::{Fault, JobGraph, Result};
 use weir_state::snapshot::Owner;
 
 use self::execution::{Execution, Halt};
@@ -41,7 +41,7 @@ pub struct JobOptions {
 /// Where a job's state comes from when its log does not say.
 #[derive(Clone, Debug)]
 pub enum Start {
-    /// From the log, or if that is empty, from this savepoint or from nothing.
+    /// From the log, or if that has no checkpoint, from this savepoint or from nothing.
     Resume { or_from: Option<String> },
     /// From the log, which must not be empty.
     ResumeOnly,
@@ -113,7 +113,9 @@ impl JobManager {
                 Err(error) => error,
             };
             let Some(delay) = self.restarts.delay_after(&error, std::time::Instant::now()) else {
-                self.clean_up_after(&error).await;
+                if error.fault == Fault::Input {
+                    self.tidy().await;
+                }
                 return Err(error);
             };
             tracing::warn!("{error}; restarting in {delay:.1?}");
@@ -136,6 +138,8 @@ impl JobManager {
             },
             Err(ending) => return Ok(Some(ending)),
         };
+        self.restarts.follow(&graph.settings);
+        let keeps_nothing = graph.settings.checkpoints.only_at_end();
         let outcome = async {
             let mut execution =
                 Execution::deploy(graph, opened, &self.folder, &self.ledger, &mut self.workers, &self.handle)?;
@@ -147,16 +151,19 @@ impl JobManager {
         Ok(match outcome? {
             Halt::JobFinished if self.ledger.lock().await.has_finished() => Some(Ending::Finished),
             Halt::JobFinished | Halt::WorkerLeft => None,
-            Halt::Ended(ending) => Some(ending),
+            Halt::Ended(ending) => {
+                if keeps_nothing {
+                    self.tidy().await;
+                }
+                Some(ending)
+            }
         })
     }
 
-    /// Bad data ends a local job for good, so no restart would remove its uncommitted files.
-    async fn clean_up_after(&mut self, error: &JobError) {
-        if error.fault == Fault::Input
-            && let Err(second) = self.ledger.lock().await.open().await
-        {
-            tracing::debug!("cannot remove uncommitted output: {second}");
+    /// For a job that may never be started again, so that no restart would remove its uncommitted files.
+    async fn tidy(&mut self) {
+        if let Err(error) = self.ledger.lock().await.tidy().await {
+            tracing::debug!("cannot remove uncommitted output: {error}");
         }
     }
 }

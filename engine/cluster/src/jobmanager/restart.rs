@@ -7,6 +7,7 @@ use weir_runtime::{Fault, JobError};
 
 pub(super) struct Restarts {
     strategy: RestartSettings,
+    attended_restarts: Option<u32>,
     only_if_it_may_pass: bool,
     failures: u32,
     last_failure: Option<Instant>,
@@ -14,10 +15,17 @@ pub(super) struct Restarts {
 
 impl Restarts {
     pub fn new(settings: &Settings, attended_restarts: Option<u32>) -> Self {
-        let attended_restarts = attended_restarts.filter(|_| !settings.restart_chosen);
-        let strategy =
-            RestartSettings { attempts: settings.restart.attempts.or(attended_restarts), ..settings.restart };
-        Self { strategy, only_if_it_may_pass: attended_restarts.is_some(), failures: 0, last_failure: None }
+        let limit = attended_restarts.filter(|_| !settings.restart_chosen);
+        let strategy = RestartSettings { attempts: settings.restart.attempts.or(limit), ..settings.restart };
+        Self { strategy, attended_restarts, only_if_it_may_pass: limit.is_some(), failures: 0, last_failure: None }
+    }
+
+    /// Takes on the strategy of the job that is about to run, if that is another.
+    pub fn follow(&mut self, settings: &Settings) {
+        let other = Self::new(settings, self.attended_restarts);
+        if (&other.strategy, other.only_if_it_may_pass) != (&self.strategy, self.only_if_it_may_pass) {
+            *self = other;
+        }
     }
 
     pub fn delay_after(&mut self, error: &JobError, now: Instant) -> Option<Duration> {

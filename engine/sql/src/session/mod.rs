@@ -8,7 +8,6 @@ mod settings;
 mod show;
 
 use std::collections::{BTreeSet, HashMap};
-use std::time::Duration;
 
 use weir_core::config::{Config, Settings};
 
@@ -18,9 +17,6 @@ use crate::compile::{self, Output, Target};
 use crate::diagnostic::{At, Diagnostic, Lines, Result, Span};
 use crate::syntax::ast::{ObjectKind, Statement, StatementKind, Work};
 use crate::{Plan, PlanOptions};
-
-/// An interval that no job outlives.
-const NO_CHECKPOINTS: Duration = Duration::from_secs(100 * 365 * 86_400);
 
 pub struct Session<'a> {
     lines: &'a Lines,
@@ -121,7 +117,7 @@ impl<'a> Session<'a> {
                 ));
             }
             // Each checkpoint commits, and readers are to see the old rows until the job has succeeded.
-            settings.checkpoints.interval = NO_CHECKPOINTS;
+            settings.checkpoints.interval = weir_core::config::CheckpointSettings::ONLY_AT_END;
         }
         Ok(Job { outputs, settings, unbounded_table })
     }

@@ -80,15 +80,14 @@ pub(super) async fn list_entries(folder: &Location) -> Result<BTreeMap<u64, List
 pub struct Log {
     folder: Location,
     writer: String,
-    retained: usize,
     /// The newest entry that is known to be this writer's.
     last: Option<Entry>,
 }
 
 impl Log {
-    /// Keeps the newest `retained` checkpoints. Touches nothing yet.
-    pub fn new(folder: Location, retained: usize) -> Self {
-        Self { folder, writer: random_hex(), retained, last: None }
+    /// Touches nothing yet.
+    pub fn new(folder: Location) -> Self {
+        Self { folder, writer: random_hex(), last: None }
     }
 
     pub fn folder(&self) -> &Location {
@@ -153,8 +152,8 @@ impl Log {
         Ok(highest <= Some(entry.number))
     }
 
-    /// Deletes the entries and files that no retained checkpoint needs. No checkpoint may be in progress.
-    pub async fn prune(&self) -> Result<()> {
+    /// Deletes the entries and files that the newest `retained` checkpoints do not need. None may be in progress.
+    pub async fn prune(&self, retained: usize) -> Result<()> {
         let last = self.last.as_ref().expect("a writer takes over before it prunes");
         let mut checkpoints = BTreeSet::from([last.record.manifest.checkpoint]);
         let mut needed: BTreeSet<String> = last.record.manifest.files().map(|file| file.name.clone()).collect();
@@ -163,7 +162,7 @@ impl Log {
             return Err(self.fenced());
         }
         for file in entries.range(..last.number).rev().map(|(_, file)| &file.location) {
-            if checkpoints.len() < self.retained {
+            if checkpoints.len() < retained {
                 let manifest = document::read::<Entry>(file).await?.record.manifest;
                 if manifest.checkpoint > 0 && checkpoints.insert(manifest.checkpoint) {
                     needed.extend(manifest.files().map(|file| file.name.clone()));
@@ -197,8 +196,8 @@ mod tests {
     use crate::snapshot::{StateFile, data_file_name};
     use crate::store::block_on;
 
-    fn take_over(folder: &Location, retained: usize) -> Log {
-        let mut log = Log::new(folder.clone(), retained);
+    fn take_over(folder: &Location) -> Log {
+        let mut log = Log::new(folder.clone());
         let head = block_on(log.head()).unwrap();
         let record = head.0.clone().map_or_else(
             || Record {
@@ -216,7 +215,7 @@ mod tests {
     }
 
     /// Completes a checkpoint that needs one new file and no older one.
-    fn checkpoint(log: &mut Log) -> Result<()> {
+    fn checkpoint(log: &mut Log, retained: usize) -> Result<()> {
         let last = log.last().unwrap();
         let checkpoint = last.record.manifest.checkpoint + 1;
         let file = StateFile {
@@ -232,7 +231,7 @@ mod tests {
             record.manifest.checkpoint = checkpoint;
             record.manifest.states.entry("state".into()).or_default().files = vec![file];
         }))?;
-        block_on(log.prune())
+        block_on(log.prune(retained))
     }
 
     fn count(folder: &Location, name: &str) -> usize {
@@ -242,41 +241,41 @@ mod tests {
     #[test]
     fn a_successor_restores_the_newest_checkpoint_and_fences_its_predecessor() {
         let folder = Location::in_memory();
-        let mut old = take_over(&folder, 1);
-        checkpoint(&mut old).unwrap();
-        let new = take_over(&folder, 1);
+        let mut old = take_over(&folder);
+        checkpoint(&mut old, 1).unwrap();
+        let new = take_over(&folder);
         assert_eq!(new.last().unwrap().record.manifest.checkpoint, 1);
-        assert!(matches!(checkpoint(&mut old), Err(StateError::Fenced { .. })));
+        assert!(matches!(checkpoint(&mut old, 1), Err(StateError::Fenced { .. })));
         assert!(matches!(block_on(old.head()), Err(StateError::Fenced { .. })));
     }
 
     #[test]
     fn a_writer_that_wakes_after_its_next_number_was_pruned_is_still_fenced() {
         let folder = Location::in_memory();
-        let mut old = take_over(&folder, 1);
-        let mut new = take_over(&folder, 1);
-        checkpoint(&mut new).unwrap();
-        assert!(matches!(checkpoint(&mut old), Err(StateError::Fenced { .. })));
-        assert!(matches!(block_on(old.prune()), Err(StateError::Fenced { .. })));
+        let mut old = take_over(&folder);
+        let mut new = take_over(&folder);
+        checkpoint(&mut new, 1).unwrap();
+        assert!(matches!(checkpoint(&mut old, 1), Err(StateError::Fenced { .. })));
+        assert!(matches!(block_on(old.prune(1)), Err(StateError::Fenced { .. })));
         assert_eq!(block_on(Head::read(&folder)).unwrap().0.as_ref(), new.last());
     }
 
     #[test]
     fn of_two_writers_that_read_the_same_head_one_takes_over() {
         let folder = Location::in_memory();
-        let record = take_over(&folder, 1).last().unwrap().record.clone();
+        let record = take_over(&folder).last().unwrap().record.clone();
         let head = block_on(Head::read(&folder)).unwrap();
-        let won = [(); 2].map(|()| block_on(Log::new(folder.clone(), 1).take_over(&head, record.clone())).unwrap());
+        let won = [(); 2].map(|()| block_on(Log::new(folder.clone()).take_over(&head, record.clone())).unwrap());
         assert_eq!(won, [true, false]);
     }
 
     #[test]
     fn pruning_leaves_the_retained_checkpoints_and_a_later_generations_files() {
         let folder = Location::in_memory();
-        let mut log = take_over(&folder, 3);
+        let mut log = take_over(&folder);
         block_on(folder.child(DATA_FOLDER).child(&data_file_name(99, 1)).write(Default::default())).unwrap();
         for _ in 0..10 {
-            checkpoint(&mut log).unwrap();
+            checkpoint(&mut log, 3).unwrap();
         }
         assert_eq!((count(&folder, LOG_FOLDER), count(&folder, DATA_FOLDER)), (3, 4));
     }
@@ -284,7 +283,7 @@ mod tests {
     #[test]
     fn a_log_that_was_deleted_or_altered_is_an_error_not_an_empty_start() {
         let folder = Location::in_memory();
-        let log = take_over(&folder, 1);
+        let log = take_over(&folder);
         let entry = log.entry_location(1);
         let altered = String::from_utf8_lossy(&block_on(entry.read()).unwrap()).replace("local", "flink-job");
         block_on(entry.write(altered.into())).unwrap();

@@ -24,7 +24,7 @@ pub enum Found {
         folder: Location,
         record: Record,
     },
-    /// One entry of a log, named by its file.
+    /// One entry of a log, named by its file, with those of its commits that have not been made.
     Retained {
         folder: Location,
         manifest: Manifest,
@@ -32,14 +32,17 @@ pub enum Found {
 }
 
 /// Finds a savepoint, a log entry, a job's folder, or in a folder of jobs the one written to last,
-/// preferring jobs called `name`.
+/// preferring jobs called `name`. Where that choice could lose state, it is left to the user.
 pub async fn find(path: &Location, name: &str) -> Result<Found> {
     if let Some(parent) = path.parent() {
         if path.name() == METADATA {
             return Ok(Found::Savepoint { manifest: document::read(path).await?, folder: parent });
         }
         if let Some(folder) = parent.parent().filter(|_| parent.name() == LOG_FOLDER) {
-            return Ok(Found::Retained { manifest: document::read::<Entry>(path).await?.record.manifest, folder });
+            let mut manifest = document::read::<Entry>(path).await?.record.manifest;
+            let owed = Head::read(&folder).await?.0.map(|entry| entry.record.manifest.commits).unwrap_or_default();
+            manifest.commits.retain(|commit| owed.contains(commit));
+            return Ok(Found::Retained { manifest, folder });
         }
     }
     let (files, folders) = path.list_level().await?;
@@ -51,11 +54,29 @@ pub async fn find(path: &Location, name: &str) -> Result<Found> {
     for folder in if is_job_folder { vec![path.clone()] } else { folders } {
         let written = list_entries(&folder).await?.pop_last().map(|(_, file)| file.modified);
         if let Head(Some(Entry { record, .. })) = Head::read(&folder).await? {
-            jobs.push(((record.name == name, written), Found::Newest { folder, record }));
+            jobs.push((written, folder, record));
         }
     }
-    jobs.into_iter().max_by_key(|(rank, _)| *rank).map(|(_, found)| found).ok_or_else(|| StateError::Unusable {
-        location: path.to_string(),
-        reason: "there is no savepoint or checkpoint there; check the path".to_owned(),
-    })
+    if jobs.iter().any(|(.., record)| record.name == name) {
+        jobs.retain(|(.., record)| record.name == name);
+    }
+    jobs.sort_by_key(|(written, ..)| *written);
+    let unusable = |reason: String| StateError::Unusable { location: path.to_string(), reason };
+    let Some((_, folder, record)) = jobs.pop() else {
+        return Err(unusable("there is no savepoint or checkpoint there; check the path".to_owned()));
+    };
+    if let Some((_, other_folder, other)) = jobs.iter().rfind(|(.., other)| other.name != record.name) {
+        return Err(unusable(format!(
+            "it holds several jobs, and none is called `{name}`; name the folder of one, such as {folder} for `{}` \
+             or {other_folder} for `{}`",
+            record.name, other.name
+        )));
+    }
+    let last_with_checkpoint = jobs.iter().rfind(|(.., earlier)| earlier.manifest.checkpoint > 0);
+    match last_with_checkpoint.filter(|(.., earlier)| !earlier.manifest.states.is_empty()) {
+        Some((_, earlier, _)) if record.manifest.checkpoint == 0 => Err(unusable(format!(
+            "the last run, in {folder}, has no checkpoint, but an earlier one, in {earlier}, has; name one of the two"
+        ))),
+        _ => Ok(Found::Newest { folder, record }),
+    }
 }
