@@ -239,15 +239,16 @@ fn take_fixed<const N: usize>(rows: &mut [&[u8]], nulls: &mut NullBufferBuilder)
 
 fn take_binary(rows: &mut [&[u8]]) -> Result<BinaryArray> {
     let mut nulls = NullBufferBuilder::new(rows.len());
-    let (mut bytes, mut offsets) = (Vec::new(), Vec::with_capacity(rows.len() + 1));
+    let (mut values, mut offsets, mut end) = (Vec::with_capacity(rows.len()), Vec::with_capacity(rows.len() + 1), 0);
     offsets.push(0);
     for row in rows {
         let value = varint::take_optional_bytes(row)?;
         nulls.append(value.is_some());
-        bytes.extend_from_slice(value.unwrap_or_default());
-        offsets.push(to_offset(bytes.len())?);
+        values.push(value.unwrap_or_default());
+        end += value.map_or(0, <[u8]>::len);
+        offsets.push(to_offset(end)?);
     }
-    Ok(BinaryArray::try_new(OffsetBuffer::new(offsets.into()), bytes.into(), nulls.finish())?)
+    Ok(BinaryArray::try_new(OffsetBuffer::new(offsets.into()), values.concat().into(), nulls.finish())?)
 }
 
 fn to_offset(length: usize) -> Result<i32> {

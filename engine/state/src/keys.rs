@@ -103,6 +103,7 @@ impl ByteRows {
     }
 
     /// Adds the row that `write` appends.
+    #[inline]
     pub fn push_with(&mut self, write: impl FnOnce(&mut Vec<u8>)) {
         write(&mut self.bytes);
         self.offsets.push(self.bytes.len());

@@ -56,7 +56,7 @@ impl Page {
         let length = notes.len() * NOTE_BYTES + row.len();
         let (used, needed) = (self.bytes.len(), varint::size(length as u64) + length);
         if used + needed > self.bytes.capacity() {
-            self.bytes.reserve_exact(needed.max((2 * used).min(PAGE_BYTES.saturating_sub(used))));
+            self.bytes.reserve_exact(needed.max(used.min(PAGE_BYTES.saturating_sub(used))));
         }
         varint::put(&mut self.bytes, length as u64);
         notes.iter().for_each(|note| self.bytes.extend_from_slice(&note.to_le_bytes()));

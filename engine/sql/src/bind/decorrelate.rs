@@ -59,6 +59,17 @@ pub fn has_one_row(plan: &LogicalPlan) -> bool {
     }
 }
 
+/// The smallest part of a plan that has the same values of `ids`. It leaves out earlier subqueries,
+/// with which each further one would double the plan.
+fn source_of<'p>(plan: &'p LogicalPlan, ids: &BTreeSet<&str>) -> &'p LogicalPlan {
+    let input = match plan {
+        LogicalPlan::Projection(projection) => &projection.input,
+        LogicalPlan::Join(join) if join.join_type == JoinType::Left => &join.left,
+        _ => return plan,
+    };
+    if logical::ids_of(input).filter(|id| ids.contains(id)).count() == ids.len() { source_of(input, ids) } else { plan }
+}
+
 pub struct Lifter<'l, 'a> {
     binder: &'l mut Binder<'a>,
     outer: &'l Relation,
@@ -255,8 +266,9 @@ impl<'l, 'a> Lifter<'l, 'a> {
         let read = input.conditions.iter().chain(input.values.values()).chain(&*above).flat_map(logical::ids_in);
         let read: BTreeSet<_> = read.filter(|id| self.outer_ids.contains(id)).collect();
         self.refuse_unreadable(read.iter().copied())?;
+        let source = source_of(&self.outer.plan, &read);
         let mut nodes = 0;
-        self.outer.plan.apply(|node| {
+        source.apply(|node| {
             nodes += 100 + node.schema().fields().len();
             Ok(TreeNodeRecursion::Continue)
         })?;
@@ -278,7 +290,7 @@ impl<'l, 'a> Lifter<'l, 'a> {
         };
         let conditions = copies.iter().map(is_same).collect();
 
-        let outer = logical::project(self.outer.plan.clone(), [], copies)?;
+        let outer = logical::project(source.clone(), [], copies)?;
         let distinct = logical::step(Aggregate::new(keys.clone(), Vec::new(), self.span), vec![outer])?;
         let on = input.conditions.iter().map(|condition| replace_ids(condition, &renamed)).collect::<Result<_>>()?;
         let joined = join_plan(input.plan, distinct, JoinType::Inner, on, JoinSide::new(self.span))?;
