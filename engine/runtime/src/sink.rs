@@ -2,6 +2,7 @@
 //! JobManager commits it once the checkpoint is in the log.
 
 use weir_core::terminal;
+use weir_core::time::Millis;
 
 use crate::{Attempt, Batch, Commit, JobError, Result, TaskContext};
 
@@ -18,6 +19,9 @@ pub trait Sink: Send + Sync {
 /// One subtask of a sink.
 pub trait SinkWriter: Send {
     fn write(&mut self, batch: &Batch) -> Result<()>;
+
+    /// Event time has reached `watermark`, which is `FINAL_WATERMARK` once the input has ended.
+    fn advance_watermark(&mut self, _watermark: Millis) {}
 
     /// The task is about to wait for input, so what may be shown at once should be.
     fn flush(&mut self) -> Result<()> {

@@ -77,9 +77,6 @@ impl Sink for FileSink {
             // A table that gets no rows is then empty rather than missing.
             std::fs::create_dir_all(path).map_err(failed_to("create the folder", root))?;
         }
-        if let Some(success) = self.table.success.as_ref().filter(|_| context.subtask == 0) {
-            success.warn_if_unmet(root);
-        }
         // An overwrite commits once, at its end, so whatever another attempt has committed is to be replaced.
         let own_files = self.overwriter.as_ref().map(|statement| {
             let writer = format!("{}-{}-{statement}", attempt.job, attempt.generation);
@@ -190,6 +187,10 @@ impl SinkWriter for FileWriter {
             self.close(|_| true)?;
         }
         Ok(())
+    }
+
+    fn advance_watermark(&mut self, watermark: Millis) {
+        self.watermark = watermark;
     }
 
     fn prepare_commit(&mut self) -> Result<Vec<Commit>> {

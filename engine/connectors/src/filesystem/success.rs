@@ -64,12 +64,6 @@ impl SuccessPolicy {
         Ok((is_wanted && !partitioning.columns.is_empty()).then_some(policy))
     }
 
-    pub fn warn_if_unmet(&self, root: &Location) {
-        if self.partition_time.is_some() {
-            tracing::warn!("{root} gets no success files: the trigger 'partition-time' is not supported yet");
-        }
-    }
-
     /// What is owed for these files. If some may be waiting, every checkpoint reports the clock.
     pub fn prepare(
         &self,

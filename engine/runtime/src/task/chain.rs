@@ -55,7 +55,10 @@ impl Chain {
                 *watermark = output_watermark;
                 next.advance_watermark(output_watermark)
             }
-            Link::Sink { .. } => Ok(()),
+            Link::Sink { writer, .. } => {
+                writer.advance_watermark(input_watermark);
+                Ok(())
+            }
             Link::Exchange(exchange) => exchange.broadcast(Signal::Watermark(input_watermark)),
         })
     }

@@ -96,9 +96,9 @@ fn a_success_file_waits_across_a_restore_until_the_slowest_clock_has_passed() {
     commit(&prepare(&mut *open(&*folder.sink(), attempt(&job, 1)), 1..2, "19700101T02"));
     let checkpoint_at = |clocks: [i64; 2]| {
         let at = |clock: i64| {
-            let mut idle = open(&*folder.sink(), attempt(&job, 2)).prepare_commit().unwrap().remove(0);
-            idle.payload["success"]["clock"] = clock.into();
-            idle
+            let mut idle = open(&*folder.sink(), attempt(&job, 2));
+            idle.advance_watermark(clock);
+            idle.prepare_commit().unwrap().remove(0)
         };
         commit(&clocks.map(at));
         folder.path().join("s=19700101T02/_SUCCESS").exists()
