@@ -1,5 +1,5 @@
 # Each target installs what it lacks and says so. Builds go to ~/.cache/weir/target, or to CARGO_TARGET_DIR.
-.PHONY: run test cluster release crds
+.PHONY: run test cluster release bench generated
 
 # Runs deploy/examples/orders.yaml in one process.
 run:
@@ -17,6 +17,10 @@ cluster:
 release:
 	@scripts/cargo build --locked --workspace --release
 
-# Regenerates the CRD from the types in crds/src.
-crds:
-	@WEIR_WRITE_CRDS=1 scripts/cargo test --locked --workspace --lib the_committed_definitions_match_the_types
+# Nexmark beside Flink, as in `make bench ARGS="--queries q0,q17"`. See tests/nexmark/README.md.
+bench: release
+	@bash -c 'source scripts/env.sh && tests/nexmark/bench --weir "$$CARGO_TARGET_DIR/release/weir" "$$@"' bench $(ARGS)
+
+# Rewrites the CRD and the reference pages that are generated from the code.
+generated:
+	@WEIR_WRITE_GENERATED=1 scripts/cargo test --locked --workspace --lib

@@ -1,4 +1,4 @@
-//! Weir's Kubernetes resources. `flinkjobs.yaml` is generated from these types by `make crds`.
+//! Weir's Kubernetes resources. `flinkjobs.yaml` is generated from these types by `make generated`.
 //!
 //! Doc comments on fields become the descriptions that `kubectl explain` prints.
 
@@ -21,13 +21,13 @@ mod tests {
     #[test]
     fn the_committed_definitions_match_the_types() {
         let yaml = weir_core::yaml::to_string(&FlinkJob::crd()).unwrap();
-        let expected = format!("# Generated from crds/src by `make crds`.\n{yaml}");
+        let expected = format!("# Generated from crds/src by `make generated`.\n{yaml}");
         for file in ["flinkjobs.yaml", "../charts/weir/files/flinkjobs.yaml"] {
             let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(file);
-            if std::env::var_os("WEIR_WRITE_CRDS").is_some() {
+            if std::env::var_os("WEIR_WRITE_GENERATED").is_some() {
                 std::fs::write(&path, &expected).unwrap();
             }
-            assert!(std::fs::read_to_string(&path).unwrap() == expected, "{file} is stale; run `make crds`");
+            assert!(std::fs::read_to_string(&path).unwrap() == expected, "{file} is stale; run `make generated`");
         }
     }
 }

@@ -1,4 +1,4 @@
-# Generated from crds/src by `make crds`.
+# Generated from crds/src by `make generated`.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:

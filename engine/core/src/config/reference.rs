@@ -7,7 +7,7 @@ use super::keys::{KEYS, UNNEEDED};
 const INTRODUCTION: &str = "\
 # Configuration
 
-<!-- Generated from engine/core/src/config/keys.rs by `WEIR_WRITE_DOCS=1 make test`. -->
+<!-- Generated from engine/core/src/config/keys.rs by `make generated`. -->
 
 Weir takes Flink's keys, flat or nested. Later sources win:
 
@@ -48,8 +48,8 @@ fn page() -> String {
 #[test]
 fn the_reference_page_matches_the_keys() {
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/configuration.md");
-    if std::env::var_os("WEIR_WRITE_DOCS").is_some() {
+    if std::env::var_os("WEIR_WRITE_GENERATED").is_some() {
         std::fs::write(path, page()).unwrap();
     }
-    assert!(std::fs::read_to_string(path).unwrap() == page(), "docs/configuration.md is stale; set WEIR_WRITE_DOCS=1");
+    assert!(std::fs::read_to_string(path).unwrap() == page(), "docs/configuration.md is stale; run `make generated`");
 }

@@ -19,10 +19,10 @@ fn number(text: &str) -> Typed {
 #[test]
 fn the_reference_page_is_up_to_date() {
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/functions.md");
-    if std::env::var_os("WEIR_UPDATE_DOCS").is_some() {
+    if std::env::var_os("WEIR_WRITE_GENERATED").is_some() {
         std::fs::write(path, reference()).unwrap();
     }
-    assert!(std::fs::read_to_string(path).unwrap() == reference(), "run this test with WEIR_UPDATE_DOCS=1");
+    assert!(std::fs::read_to_string(path).unwrap() == reference(), "run this test with WEIR_WRITE_GENERATED=1");
 }
 
 #[test]

@@ -124,8 +124,8 @@ fn the_reference_page_lists_every_function() {
     };
     let expected =
         [page.split_once(HEADER).unwrap().0, HEADER, &AGGREGATES.iter().map(line).collect::<String>()].concat();
-    if std::env::var_os("WEIR_UPDATE_DOCS").is_some() {
+    if std::env::var_os("WEIR_WRITE_GENERATED").is_some() {
         return std::fs::write(path, expected).unwrap();
     }
-    assert!(page == expected, "run this test with WEIR_UPDATE_DOCS=1");
+    assert!(page == expected, "run this test with WEIR_WRITE_GENERATED=1");
 }
