@@ -27,3 +27,14 @@ def test_weir_gives_flinks_answers(cases, way):
     command = [HERE / "check", "--weir", binary, *options, cases]
     done = subprocess.run(command, env=os.environ | variables | {"TZ": "UTC"}, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_the_disturbed_runs_really_cut_batches_and_restore(tmp_path):
+    script = tmp_path / "count.sql"
+    script.write_text("SELECT COUNT(*) AS n FROM (VALUES (1), (2), (3), (4), (5), (6)) AS t (v);")
+    command = [Path(os.environ["WEIR_BINARY"]).parent / "examples/disturbed", script]
+    for variables, restores in [({}, 0), ({"WEIR_RESTORES": "1"}, 2)]:
+        done = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True, check=True)
+        assert done.stderr.count("to be restored") == restores
+        assert done.stdout.count('"+U"') >= 2
+        assert done.stdout.splitlines()[-1] == '{"op":"+U","row":{"n":6}}'

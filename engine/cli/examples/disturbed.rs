@@ -65,6 +65,7 @@ fn run(path: &Path) -> Result<(), Box<dyn Error>> {
         if ending == Ending::Finished {
             break;
         }
+        eprintln!("stopped, to be restored");
     }
     Ok(())
 }
