@@ -18,7 +18,7 @@ use super::registry::Kind;
 use crate::window::{Window, WindowTime};
 
 /// A group costs about as much to send as this many rows.
-const ROWS_FOR_A_GROUP: usize = 5;
+const ROWS_FOR_A_GROUP: usize = 20;
 
 /// How many batches pass untried after one that did not shrink enough.
 const PAUSE: usize = 50;

@@ -50,7 +50,6 @@ struct SetsOf<T: Scalar + ?Sized> {
     keeps_nulls: bool,
 }
 
-#[cold]
 fn insert<T: Scalar + ?Sized>(set: &mut Set<T>, value: T::Owned, mark: u64, held: &mut usize) {
     let hash_of = |value: &T::Owned| value.borrow().quick_hash();
     *held = *held + value.borrow().heap_bytes() - set.allocation_size();

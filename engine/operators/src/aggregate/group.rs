@@ -118,7 +118,7 @@ impl Touched {
     }
 }
 
-/// The rows to emit, each a result in the old and the new results end to end.
+/// The rows to emit, each a position among the results of known groups, of fresh ones, and the old results.
 #[derive(Default)]
 struct Changes {
     kinds: Vec<RowKind>,
@@ -133,6 +133,18 @@ impl Changes {
         self.results.push(result as u32);
         self.key_rows.push(key_row);
     }
+}
+
+/// The slots for which `is_first` holds, and the others, with no branch.
+fn split(slots: &[Slot], is_first: &[bool]) -> (Vec<Slot>, Vec<Slot>) {
+    let (mut first, mut second, mut firsts) = (vec![0; slots.len()], vec![0; slots.len()], 0);
+    for (position, (slot, is_first)) in slots.iter().zip(is_first).enumerate() {
+        (first[firsts], second[position - firsts]) = (*slot, *slot);
+        firsts += usize::from(*is_first);
+    }
+    first.truncate(firsts);
+    second.truncate(slots.len() - firsts);
+    (first, second)
 }
 
 /// The rows in which any column differs.
@@ -158,38 +170,36 @@ impl GroupOperator {
         let accumulators = &mut self.state.table(ONLY_PANE).entries;
         let groups = &self.touched.slots;
         let existed: Vec<_> = groups.iter().map(|slot| accumulators.rows(*slot) > 0).collect();
+        // Apart, the two kinds of group are each evaluated with branches that the CPU predicts.
+        let (known, fresh) = split(groups, &existed);
         let needs_old = !(self.always_changes && self.emit == Emit::Upserts);
-        let old = needs_old.then(|| accumulators.evaluate(groups)).transpose()?;
+        let old = accumulators.evaluate(if needs_old { &known } else { &[] })?;
         accumulators.fold(batch, &mut self.slots)?;
-        let new = accumulators.evaluate(groups)?;
-        let compared = old.as_ref().filter(|_| !self.always_changes);
-        let differs = compared.map(|old| differences(old, &new, groups.len())).transpose()?;
+        let (new, first) = (accumulators.evaluate(&known)?, accumulators.evaluate(&fresh)?);
+        let differs = (!self.always_changes).then(|| differences(&old, &new, known.len())).transpose()?;
 
         let mut changes = Changes::default();
-        let first_new = if needs_old { groups.len() } else { 0 };
-        for (group, (slot, key_row)) in groups.iter().zip(&self.touched.rows).enumerate() {
-            match (existed[group], accumulators.rows(*slot) > 0) {
-                (false, true) => changes.push(RowKind::Insert, first_new + group, *key_row),
-                (true, false) => changes.push(RowKind::Delete, group, *key_row),
-                (true, true) if differs.as_ref().is_none_or(|differs| differs.value(group)) => {
+        let (mut next_known, mut next_fresh) = (0, known.len());
+        let first_old = groups.len();
+        for ((slot, key_row), existed) in groups.iter().zip(&self.touched.rows).zip(existed) {
+            match (existed, accumulators.rows(*slot) > 0) {
+                (false, true) => changes.push(RowKind::Insert, next_fresh, *key_row),
+                (true, false) => changes.push(RowKind::Delete, first_old + next_known, *key_row),
+                (true, true) if differs.as_ref().is_none_or(|differs| differs.value(next_known)) => {
                     if self.emit == Emit::Changes {
-                        changes.push(RowKind::UpdateBefore, group, *key_row);
+                        changes.push(RowKind::UpdateBefore, first_old + next_known, *key_row);
                     }
-                    changes.push(RowKind::UpdateAfter, first_new + group, *key_row);
+                    changes.push(RowKind::UpdateAfter, next_known, *key_row);
                 }
                 _ => {}
             }
+            *(if existed { &mut next_known } else { &mut next_fresh }) += 1;
         }
         let Changes { kinds, results, key_rows } = changes;
         let mut columns = take_arrays(&batch.select(&self.key_columns), &UInt32Array::from(key_rows), None)?;
         let results = UInt32Array::from(results);
-        match old {
-            None => columns.extend(new),
-            Some(old) => {
-                for (old, new) in old.iter().zip(&new) {
-                    columns.push(take(&concat(&[old, new])?, &results, None)?);
-                }
-            }
+        for ((new, first), old) in new.iter().zip(&first).zip(&old) {
+            columns.push(take(&concat(&[new, first, old])?, &results, None)?);
         }
         let only_inserts = kinds.iter().all(|kind| *kind == RowKind::Insert);
         Batch::new(Arc::clone(&self.schema), columns, results.len(), (!only_inserts).then(|| kinds.into()))

@@ -57,7 +57,7 @@ pub fn batch(changes: &[(RowKind, Row)]) -> Batch {
 
 /// A batch's worth of changes to `live`, whose new rows have times near `now`.
 pub fn random_changes(random: &mut Rng, live: &mut Vec<Row>, retracts: bool, now: Millis) -> Vec<(RowKind, Row)> {
-    let count = if random.bool() { 1 } else { random.usize(1..if retracts { 30 } else { 120 }) };
+    let count = if random.bool() { 1 } else { random.usize(1..if retracts { 30 } else { 200 }) };
     let change = |_| {
         if retracts && !live.is_empty() && random.u8(..5) < 2 {
             return (

@@ -5,10 +5,10 @@ use std::hash::Hash;
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayData, ArrayRef, AsArray, BinaryArray, Decimal128Array, Float64Array, Int64Array, NullBufferBuilder,
-    StringArray, make_array,
+    Array, ArrayData, ArrayRef, AsArray, BinaryArray, Decimal128Array, Float64Array, Int64Array, StringArray,
+    make_array,
 };
-use arrow::buffer::{Buffer, ScalarBuffer};
+use arrow::buffer::{BooleanBuffer, Buffer, NullBuffer, ScalarBuffer};
 use arrow::compute::cast;
 use arrow::datatypes::{ArrowNativeType, DataType, Decimal128Type, Float64Type, Int64Type};
 use weir_runtime::{Result, rows};
@@ -102,16 +102,18 @@ fn widen<T: ArrowNativeType + Into<i64>>(column: &ArrayRef) -> ScalarBuffer<i64>
     natives::<T>(column).iter().map(|value| (*value).into()).collect()
 }
 
-/// Splits values from their NULLs.
-pub(super) fn gather<T: Default>(values: impl Iterator<Item = Option<T>>) -> (Vec<T>, NullBufferBuilder) {
-    let mut nulls = NullBufferBuilder::new(values.size_hint().0);
-    let values = values.inspect(|value| nulls.append(value.is_some())).map(Option::unwrap_or_default).collect();
+/// Splits values from their NULLs. They are first read in a loop that does nothing else, since they lie far apart.
+pub(super) fn gather<T: Default>(values: impl Iterator<Item = Option<T>>) -> (Vec<T>, Option<NullBuffer>) {
+    let values: Vec<_> = values.collect();
+    let nulls = NullBuffer::from(BooleanBuffer::collect_bool(values.len(), |row| values[row].is_some()));
+    let nulls = Some(nulls).filter(|nulls| nulls.null_count() > 0);
+    let values = values.into_iter().map(Option::unwrap_or_default).collect();
     (values, nulls)
 }
 
 /// An array of any type that is held as an integer. Each value is cut to the type's width.
 pub(super) fn integers(data_type: &DataType, values: impl Iterator<Item = Option<i64>>) -> Result<ArrayRef> {
-    let (words, mut nulls) = gather(values);
+    let (words, nulls) = gather(values);
     let len = words.len();
     let buffer: Buffer = match data_type.primitive_width() {
         Some(1) => words.iter().map(|word| *word as i8).collect(),
@@ -119,7 +121,7 @@ pub(super) fn integers(data_type: &DataType, values: impl Iterator<Item = Option
         Some(4) => words.iter().map(|word| *word as i32).collect(),
         _ => words.into(),
     };
-    Ok(make_array(ArrayData::builder(data_type.clone()).len(len).add_buffer(buffer).nulls(nulls.finish()).build()?))
+    Ok(make_array(ArrayData::builder(data_type.clone()).len(len).add_buffer(buffer).nulls(nulls).build()?))
 }
 
 #[inline]

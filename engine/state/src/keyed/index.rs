@@ -36,7 +36,7 @@ impl Index {
         size_of_val(&self.cells[..])
     }
 
-    pub fn outgrows_cpu_cache(&self) -> bool {
+    fn outgrows_cpu_cache(&self) -> bool {
         self.cells.len() > CACHED_CELLS
     }
 

@@ -20,6 +20,9 @@ const UNDATED: u8 = 16;
 /// How many keys' memory is fetched together.
 const WARMED_KEYS: usize = 128;
 
+/// About how many keys stay in the CPU's cache from one batch to the next.
+const CACHED_KEYS: usize = 2048;
+
 /// Most keys fit in the slot, and cost no allocation.
 enum Key {
     Short { length: u8, bytes: [u8; Key::SHORT] },
@@ -164,11 +167,15 @@ impl<E: Entries> Table<E> {
     /// Reads what looking these hashes up will, in loops whose reads do not wait for each other.
     #[inline]
     fn warm(&self, hashes: &[u64]) {
-        if self.index.outgrows_cpu_cache() {
+        if self.len() > CACHED_KEYS {
             let mut guesses = [0; WARMED_KEYS];
             guesses.iter_mut().zip(hashes).for_each(|(guess, hash)| *guess = self.index.guess(*hash as u32));
-            let flags_of = |guess: &Slot| self.slots[(*guess as usize).min(self.slots.len() - 1)].flags;
-            std::hint::black_box(guesses[..hashes.len()].iter().fold(0, |flags, guess| flags | flags_of(guess)));
+            let infos =
+                guesses[..hashes.len()].iter().map(|guess| &self.slots[(*guess as usize).min(self.slots.len() - 1)]);
+            std::hint::black_box(infos.clone().fold(0, |seen, info| seen | info.flags));
+            if self.long_key_bytes > 0 {
+                std::hint::black_box(infos.fold(0, |seen, info| seen | info.key.bytes().last().unwrap_or(&0)));
+            }
         }
     }
 
