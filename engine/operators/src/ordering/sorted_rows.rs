@@ -6,9 +6,12 @@
 use std::cmp::Ordering;
 
 use weir_state::keyed::Value;
-use weir_state::{Malformed, varint};
+use weir_state::{Malformed, keys, varint};
 
-const PAGE: usize = 512;
+const PAGE: usize = 128;
+
+/// Below this many bytes, no more memory is reserved than is asked for.
+const SMALL_BYTES: usize = 4096;
 
 /// The most rows of one sort key that a retraction looks through, before rows are indexed by content.
 const MOST_TIES_SCANNED: usize = 32;
@@ -21,6 +24,26 @@ pub(crate) struct Span {
     len: u32,
     /// Orders the rows of one sort key.
     turn: i64,
+    /// Decides most comparisons without a look at the bytes.
+    head: Head,
+}
+
+/// The first 16 bytes of a sort key or, in the order by row, the row's hash.
+type Head = [u64; 2];
+
+#[inline]
+fn head_of_key(key: &[u8]) -> Head {
+    let head = key.first_chunk().copied().unwrap_or_else(|| {
+        let mut padded = [0; size_of::<Head>()];
+        padded[..key.len()].copy_from_slice(key);
+        padded
+    });
+    let head = u128::from_be_bytes(head);
+    [(head >> 64) as u64, head as u64]
+}
+
+fn head_of_row(row: &[u8]) -> Head {
+    [keys::hash(row), 0]
 }
 
 impl Span {
@@ -45,10 +68,10 @@ type Place = (usize, usize);
 impl Pages {
     /// The place of the first span for which `is_before` is false.
     #[inline]
-    fn place(&self, is_before: impl Fn(Span) -> bool) -> Place {
+    fn place(&self, is_before: impl Fn(&Span) -> bool) -> Place {
         let Some((_, full)) = self.0.split_last() else { return (0, 0) };
-        let page = full.partition_point(|page| is_before(page[page.len() - 1]));
-        (page, self.0[page].partition_point(|span| is_before(*span)))
+        let page = full.partition_point(|page| is_before(&page[page.len() - 1]));
+        (page, self.0[page].partition_point(is_before))
     }
 
     fn end(&self) -> Place {
@@ -56,7 +79,8 @@ impl Pages {
     }
 
     fn starting_at(&self, (page, position): Place) -> impl Iterator<Item = Span> {
-        self.0[page..].iter().flatten().copied().skip(position)
+        let mut pages = self.0[page..].iter();
+        pages.next().map_or(&[][..], |first| &first[position..]).iter().chain(pages.flatten()).copied()
     }
 
     #[inline]
@@ -82,7 +106,7 @@ impl Pages {
 pub(crate) struct SortedRows {
     bytes: Vec<u8>,
     by_key: Pages,
-    /// The same spans by row and turn, or none until a retraction needs them.
+    /// The same spans by the row's hash and turn, or none until a retraction needs them.
     by_row: Pages,
     len: usize,
     dead_bytes: usize,
@@ -122,7 +146,7 @@ impl SortedRows {
     }
 
     pub fn reserve(&mut self, bytes: usize) {
-        self.bytes.reserve(bytes);
+        if self.bytes.len() < SMALL_BYTES { self.bytes.reserve_exact(bytes) } else { self.bytes.reserve(bytes) }
     }
 
     #[inline]
@@ -132,15 +156,21 @@ impl SortedRows {
         self.bytes.extend_from_slice(row);
         self.len += 1;
         self.arrivals += 1;
-        Span { start, key_len: key.len() as u32, len, turn: if wins_ties { -self.arrivals } else { self.arrivals } }
+        let turn = if wins_ties { -self.arrivals } else { self.arrivals };
+        Span { start, key_len: key.len() as u32, len, turn, head: head_of_key(key) }
     }
 
+    /// No key is the start of another, so two short keys with one head are equal.
     fn place_by_key(&self, key: &[u8], turn: i64) -> Place {
-        self.by_key.place(|other| (self.key(other), other.turn) < (key, turn))
+        let (head, is_short) = (head_of_key(key), key.len() <= size_of::<Head>());
+        self.by_key.place(|other| {
+            let by_rest = || if is_short { Ordering::Equal } else { self.key(*other).cmp(key) };
+            other.head.cmp(&head).then_with(by_rest).then(other.turn.cmp(&turn)).is_lt()
+        })
     }
 
-    fn place_by_row(&self, row: &[u8], turn: i64) -> Place {
-        self.by_row.place(|other| (self.row(other), other.turn) < (row, turn))
+    fn place_by_row(&self, head: Head, turn: i64) -> Place {
+        self.by_row.place(|other| (other.head, other.turn) < (head, turn))
     }
 
     /// With `wins_ties`, the row goes ahead of those with an equal key, rather than behind them.
@@ -148,7 +178,8 @@ impl SortedRows {
         let span = self.store(key, row, wins_ties);
         self.by_key.insert(self.place_by_key(key, span.turn), span);
         if !self.by_row.0.is_empty() {
-            self.by_row.insert(self.place_by_row(row, span.turn), span);
+            let head = head_of_row(row);
+            self.by_row.insert(self.place_by_row(head, span.turn), Span { head, ..span });
         }
     }
 
@@ -168,17 +199,20 @@ impl SortedRows {
             if nth < MOST_TIES_SCANNED {
                 return Some(span);
             }
-            let mut spans: Vec<_> = self.spans().collect();
-            spans.sort_unstable_by_key(|span| (self.row(*span), span.turn));
+            let mut spans: Vec<_> =
+                self.spans().map(|span| Span { head: head_of_row(self.row(span)), ..span }).collect();
+            spans.sort_unstable_by_key(|span| (span.head, span.turn));
             self.by_row = Pages(spans.chunks(PAGE / 2).map(<[Span]>::to_vec).collect());
         }
-        self.by_row.starting_at(self.place_by_row(row, i64::MIN)).next().filter(|span| self.row(*span) == row)
+        let head = head_of_row(row);
+        let spans = self.by_row.starting_at(self.place_by_row(head, i64::MIN));
+        spans.take_while(|span| span.head == head).find(|span| self.row(*span) == row)
     }
 
     fn remove_at(&mut self, place: Place) {
         let span = self.by_key.remove(place);
         if !self.by_row.0.is_empty() {
-            self.by_row.remove(self.place_by_row(self.row(span), span.turn));
+            self.by_row.remove(self.place_by_row(head_of_row(self.row(span)), span.turn));
         }
         self.dead_bytes += span.len as usize;
         self.len -= 1;
@@ -241,11 +275,13 @@ mod tests {
             let (mut rows, mut model) = (SortedRows::default(), Vec::<u8>::new());
             for step in 0..6000 {
                 let row = random.u8(..);
+                // Some keys differ only past their head.
+                let key = if row % 8 < 4 { vec![row % 8] } else { [&[4; 16][..], &[row % 8]].concat() };
                 if random.u8(..10) < if step < 3000 { 8 } else { 2 } {
-                    rows.insert(&[row % 8], &[row], wins_ties);
+                    rows.insert(&key, &[row], wins_ties);
                     model.insert(model.partition_point(|other| other % 8 < row % 8 + u8::from(!wins_ties)), row);
                 } else {
-                    rows.remove(&[row % 8], &[row]);
+                    rows.remove(&key, &[row]);
                     model.iter().position(|other| *other == row).map(|position| model.remove(position));
                 }
                 rows.compact();

@@ -38,6 +38,9 @@ impl OperatorFactory for WholeOver {
             is_final: self.is_final,
             state: context.keyed_state(&self.state_name, Values::default)?,
             top: TopRows::new(input, false, usize::MAX),
+            held: Vec::new(),
+            held_rows: 0,
+            largest: 0,
             pending: Pending {
                 window: self.window.clone(),
                 types: input.types(),
@@ -120,18 +123,38 @@ struct WholeOverOperator {
     state: KeyedState<Values<SortedRows>>,
     top: TopRows,
     pending: Pending,
+    /// In batch mode, input is held until it has as many rows as the largest partition. So one that
+    /// outgrows the cache is read back from disk a few times, and not for each batch.
+    held: Vec<Batch>,
+    held_rows: usize,
+    largest: usize,
+}
+
+impl WholeOverOperator {
+    fn store_held(&mut self) -> Result<()> {
+        for batch in self.held.drain(..) {
+            self.top.apply((&mut self.state, ONLY_PANE), &batch, 0, |sorted, _| {
+                self.largest = self.largest.max(sorted.len());
+                Ok(())
+            })?;
+        }
+        self.held_rows = 0;
+        Ok(self.state.trim()?)
+    }
 }
 
 impl Operator for WholeOverOperator {
     fn process(&mut self, _: usize, batch: Batch, out: &mut dyn Output) -> Result<()> {
-        let state = (&mut self.state, ONLY_PANE);
         if self.is_final {
-            return self.top.apply(state, &batch, 0, |_, _| Ok(()));
+            self.held_rows += batch.len();
+            self.held.push(batch);
+            return if self.held_rows >= self.largest { self.store_held() } else { Ok(()) };
         }
-        self.top.apply(state, &batch, usize::MAX, |sorted, before| {
+        self.top.apply((&mut self.state, ONLY_PANE), &batch, usize::MAX, |sorted, before| {
             self.pending.add_change(sorted, before, &sorted.spans().collect::<Vec<_>>());
             self.pending.emit_if_full(out)
         })?;
+        self.state.trim()?;
         self.pending.emit(out)
     }
 
@@ -139,6 +162,7 @@ impl Operator for WholeOverOperator {
         if !self.is_final {
             return Ok(());
         }
+        self.store_held()?;
         let mut spans = Vec::new();
         self.state.scan(ONLY_PANE, |table, slots| {
             slots.iter().map(|slot| table.entries.get(*slot)).try_for_each(|sorted| {
@@ -153,6 +177,7 @@ impl Operator for WholeOverOperator {
     }
 
     fn snapshot(&mut self, snapshot: &mut Snapshot) -> Result<()> {
+        self.store_held()?;
         snapshot.keyed(&mut self.state)
     }
 }

@@ -67,6 +67,7 @@ impl Operator for TopNOperator {
             }
             Ok(())
         })?;
+        state.trim()?;
         changes.flush(out)
     }
 

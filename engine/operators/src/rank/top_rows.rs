@@ -43,7 +43,7 @@ impl TopRows {
     }
 
     /// Calls `changed` for each key that may have changed, with its rows and with the first `watched`
-    /// of them as they were before.
+    /// of them as they were before. The caller then trims the state.
     pub fn apply(
         &mut self,
         (state, pane): (&mut KeyedState<Values<SortedRows>>, Pane),
@@ -86,7 +86,7 @@ impl TopRows {
                 table.remove(slot);
             }
         }
-        Ok(state.trim()?)
+        Ok(())
     }
 
     fn choose(&mut self, entries: &Values<SortedRows>) {

@@ -70,7 +70,7 @@ impl Operator for WindowTopNOperator {
             let rows = if is_all { batch.clone() } else { batch.take(&UInt32Array::from(rows.to_vec()))? };
             self.top.apply((&mut self.state, end), &rows, 0, |_, _| Ok(()))?;
         }
-        Ok(())
+        Ok(self.state.trim()?)
     }
 
     fn advance_watermark(&mut self, watermark: Millis, out: &mut dyn Output) -> Result<Millis> {
