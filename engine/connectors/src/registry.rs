@@ -20,7 +20,7 @@ const CONNECTORS: &[Connector] = &[
 /// Checks a table's options for reading. Touches no file and no network.
 pub fn source(table: &TableSpec, settings: &Settings) -> Result<TableSource, ConfigError> {
     let source = find(table, "a source", |Connector(_, source, ..)| *source)?(table, settings)?;
-    Ok(TableSource { parallelism: last_option(table, "scan.parallelism")?, ..source })
+    Ok(TableSource { parallelism: last_option(table, "scan.parallelism")?.or(source.parallelism), ..source })
 }
 
 /// Checks a table's options for writing. Touches no file and no network.

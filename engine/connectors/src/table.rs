@@ -44,7 +44,7 @@ pub struct TableSource {
     pub bounded: bool,
     /// The keys that `METADATA FROM` may name, each with the type that the source gives it.
     pub metadata: Vec<Column>,
-    /// `scan.parallelism`, which overrides the job's.
+    /// `scan.parallelism`, or else what the connector needs. It overrides the job's.
     pub parallelism: Option<usize>,
     pub(crate) scanner: Box<Scanner>,
 }

@@ -93,8 +93,7 @@ impl SplitEnumerator for FileEnumerator {
             })?,
         };
         let age = |file: &Listed| (is_watched || self.holds_changes).then_some(file.modified);
-        files
-            .sort_unstable_by(|(a, first), (b, second)| (age(first), name_order(a)).cmp(&(age(second), name_order(b))));
+        files.sort_by_cached_key(|(name, file)| (age(file), name_order(name)));
         self.seen.get_or_insert_default().extend(files.iter().map(|(name, file)| (name.clone(), file.size)));
         Ok(files.into_iter().map(|(name, file)| Position::start_of(&file).split(name.into())).collect())
     }
@@ -108,7 +107,9 @@ impl SplitEnumerator for FileEnumerator {
     }
 }
 
-/// Puts `part-9` ahead of `part-10`.
-fn name_order(name: &str) -> (&str, usize, &str) {
-    (name.trim_end_matches(|character: char| character.is_ascii_digit()), name.len(), name)
+/// Puts `part-9.json` ahead of `part-10.json`, by giving all numbers one width.
+fn name_order(name: &str) -> Vec<u8> {
+    let runs = name.as_bytes().chunk_by(|a, b| a.is_ascii_digit() && b.is_ascii_digit());
+    let padding = |run: &[u8]| if run[0].is_ascii_digit() { 20_usize.saturating_sub(run.len()) } else { 0 };
+    runs.flat_map(|run| std::iter::repeat_n(b'0', padding(run)).chain(run.iter().copied())).collect()
 }

@@ -40,7 +40,7 @@ pub(crate) fn source(spec: &TableSpec, settings: &Settings) -> Result<TableSourc
     let (decoding, changes) = format::decoding(&spec.options, "format", &table.stored_columns)?;
     let metadata = METADATA.map(|(key, kind, _)| Column::new(key, kind.not_null()));
     let (columns, is_bounded) = (spec.columns.clone(), table.monitor_interval.is_none());
-    Ok(TableSource::new(table.identity(), changes, is_bounded, metadata.to_vec(), move |projection| {
+    let source = TableSource::new(table.identity(), changes, is_bounded, metadata.to_vec(), move |projection| {
         let mut decoded = Vec::new();
         let mut origin_of = |position: &usize| match table.stored_positions.binary_search(position) {
             Ok(stored) => {
@@ -54,7 +54,9 @@ pub(crate) fn source(spec: &TableSpec, settings: &Settings) -> Result<TableSourc
         let output = [project(&columns, &projection.columns), project(&metadata, &projection.metadata)].concat();
         let (table, decoding) = (Arc::clone(&table), Arc::clone(&decoding));
         Arc::new(FileSource { table, decoding, changes, decoded, origins, schema: arrow_schema(&output) })
-    }))
+    });
+    // A change may undo a row of any earlier file, so one reader takes them all, in order.
+    Ok(TableSource { parallelism: (changes != Changes::InsertOnly).then_some(1), ..source })
 }
 
 #[derive(Clone, Copy)]

@@ -87,6 +87,17 @@ fn a_record_beyond_the_limit_is_refused() {
 }
 
 #[test]
+fn one_reader_takes_files_of_changes_and_those_of_one_age_in_order_of_their_numbers() {
+    let folder = Folder::new("debezium-json", &[]);
+    for name in ["part-10.json", "part-9.json"] {
+        std::fs::File::open(folder.put(name, "{}")).unwrap().set_modified(UNIX_EPOCH).unwrap();
+    }
+    assert_eq!(ids_of(&folder.splits().unwrap()), ["part-9.json", "part-10.json"]);
+    let parallelism = |folder: &Folder| crate::source(&folder.spec(), &settings()).unwrap().parallelism;
+    assert_eq!([&folder, &Folder::new("json", &[])].map(parallelism), [Some(1), None]);
+}
+
+#[test]
 fn columns_come_from_folders_contents_and_metadata_in_the_order_asked() {
     let folder = Folder::new("csv", &[("source.path.regex-pattern", ".*/s=a[^/]*")]).partitioned_by_text();
     folder.put("s=a%2Fb/one.csv", "7\n");
