@@ -114,6 +114,15 @@ pub const KEYS: &[Key] = &[
     key("table.exec.state.ttl", Kind::Time,
         "State that no window or time bound clears is dropped once its key has not been written for this long. \
          0 is never.").or("0"),
+    key("table.exec.sink.upsert-materialize", Kind::OneOf(&["auto", "none"]),
+        "With either, only `ON CONFLICT` makes a sink keep the rows of each key.").or("auto"),
+    key("table.exec.sink.type-length-enforcer", Kind::OneOf(&["ignore"]),
+        "A sink neither trims nor pads text.").or("ignore"),
+    key("table.exec.legacy-cast-behaviour", Kind::OneOf(&["disabled"]),
+        "A `CAST` that fails is an error.").or("disabled"),
+    key("table.dynamic-table-options.enabled", Kind::OneOf(&["true"]),
+        "`OPTIONS` hints are always allowed.").or("true"),
+    key("table.sql-dialect", Kind::OneOf(&["default"]), "Flink's own dialect is the only one.").or("default"),
 
     key("state.backend.type", Kind::OneOf(&["rocksdb", "hashmap"]),
         "`hashmap` keeps all state in memory. `rocksdb` moves it to local disk when it outgrows its cache.")

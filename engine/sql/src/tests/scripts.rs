@@ -25,6 +25,20 @@ fn each_job_has_the_settings_of_its_statement() {
 }
 
 #[test]
+fn flinks_table_keys_take_only_the_values_that_hold() {
+    for (key, holds, other) in [
+        ("exec.sink.upsert-materialize", "NONE", "FORCE"),
+        ("exec.sink.type-length-enforcer", "IGNORE", "TRIM_PAD"),
+        ("exec.legacy-cast-behaviour", "DISABLED", "ENABLED"),
+        ("dynamic-table-options.enabled", "true", "false"),
+        ("sql-dialect", "default", "hive"),
+    ] {
+        job(&format!("SET 'table.{key}' = '{holds}'; {BOUNDED}"));
+        assert_refused(&format!("SET 'table.{key}' = '{other}'; {BOUNDED}"), key);
+    }
+}
+
+#[test]
 fn a_flink_job_keeps_its_spec_and_shows_no_rows() {
     let mut options = PlanOptions { config_is_fixed: true, results: None, ..local() };
     options.config.set("execution.checkpointing.interval", "1min").unwrap();
