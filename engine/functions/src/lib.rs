@@ -55,7 +55,7 @@ pub use self::cast::{assign, cast, try_cast};
 pub use self::coercion::common_type;
 pub use self::compile::compile;
 pub use self::error::{Error, Result};
-pub use self::families::comparison::{comparable, in_list};
+pub use self::families::comparison::{comparable, excludes_inner_nulls, in_list};
 pub use self::families::conditional::case;
 pub use self::families::construction::{array, element, field, map, row};
 pub use self::registry::{call, names, reference};

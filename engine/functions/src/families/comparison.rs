@@ -146,12 +146,20 @@ pub(super) fn compare(left: Typed, op: Operator, right: Typed, context: &Context
     }
 }
 
+const HOLD_NO_NULL: &str = "HOLD_NO_NULL";
+
+/// Whether `condition` is the part of `=` on these nested values that fails for a NULL inside them.
+pub fn excludes_inner_nulls(condition: &Expr, sides: &[Expr; 2]) -> bool {
+    matches!(condition, Expr::ScalarFunction(call)
+        if call.name() == HOLD_NO_NULL && sides.iter().all(|side| call.args.contains(side)))
+}
+
 /// As in Flink, a value with a NULL among its own elements, values or fields equals no other.
 fn nested_equal(left: Typed, right: Typed) -> Result<Typed> {
     let is_map = matches!(left.kind(), Map(..) | Multiset(_));
     let (left, right) = if is_map { (super::map::sorted(left)?, super::map::sorted(right)?) } else { (left, right) };
     let complete =
-        Call::new("HOLD_NO_NULL", vec![left.repeated()?, right.repeated()?]).returns(Boolean, move |batch| {
+        Call::new(HOLD_NO_NULL, vec![left.repeated()?, right.repeated()?]).returns(Boolean, move |batch| {
             let values = batch.column(0)?;
             let Some(lists) = values.as_list_opt::<i32>() else {
                 let fields: Vec<_> =

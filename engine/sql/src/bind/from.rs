@@ -27,6 +27,7 @@ impl Binder<'_> {
             }
             TableKind::Function { name, args, .. } => self.window_table(name, args)?,
             TableKind::Join(join) => self.join(join)?,
+            TableKind::Unpivot(clause) => self.nested(table.span, |binder| binder.unpivot(clause, table.span))?,
             TableKind::Pattern(input, clause) => {
                 let input = self.table_ref(input)?;
                 self.match_recognize(input, clause, table.span)?

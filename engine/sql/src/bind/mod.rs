@@ -22,6 +22,7 @@ mod sort;
 mod subquery;
 mod table;
 mod unnest;
+mod unpivot;
 mod window;
 
 use std::collections::{BTreeSet, HashMap};

@@ -108,15 +108,32 @@ impl Flink {
                 let joined = joined.ok_or_else(|| Diagnostic::internal("a join of no table"))?;
                 (joined.kind, joined.span, alias)
             }
-            Factor::Unpivot { table, value, alias, .. } => {
-                let Expr { kind, span, .. } = self.expr(value)?;
-                let ExprKind::Pattern(clause) = kind else { return Err(Diagnostic::unsupported(span, "UNPIVOT")) };
-                (TableKind::Pattern(Box::new(self.table(table)?), clause), span, alias)
+            Factor::Unpivot { table, value, name: label, columns, null_inclusion, alias } => {
+                let (input, value) = (self.table(table)?, self.expr(value)?);
+                let span = value.span;
+                let kind = match value.kind {
+                    ExprKind::Pattern(clause) => TableKind::Pattern(Box::new(input), clause),
+                    _ => TableKind::Unpivot(Box::new(Unpivot {
+                        input,
+                        value: lone_name(&value)?.clone(),
+                        label: name(label)?,
+                        columns: columns.iter().map(|column| self.labelled(column)).collect::<Result<_>>()?,
+                        includes_nulls: *null_inclusion == Some(sql::NullInclusion::IncludeNulls),
+                    })),
+                };
+                (kind, span, alias)
             }
             Factor::Pivot { table, .. } => return Err(Diagnostic::unsupported(self.table(table)?.span, "PIVOT")),
             _ => return Err(Diagnostic::unsupported(Span::empty(), "a table of this FROM")),
         };
         Ok(TableRef { kind, alias: own.as_ref().map(alias).transpose()?, span })
+    }
+
+    /// A column of `UNPIVOT`, with the text after its `AS`, or else its name.
+    fn labelled(&self, column: &sql::ExprWithAlias) -> Result<(Expr, String)> {
+        let expr = self.expr(&column.expr)?;
+        let own = lone_name(&expr)?.text.clone();
+        Ok((expr, column.alias.as_ref().map_or(own, |label| label.value.clone())))
     }
 
     fn table_function(&self, path: &Path, args: &[sql::FunctionArg], with_ordinality: bool) -> Result<TableKind> {
@@ -134,6 +151,13 @@ impl Flink {
             Some(call) => called(call, with_ordinality),
             None => Ok(TableKind::Function { name, args, with_ordinality }),
         }
+    }
+}
+
+fn lone_name(expr: &Expr) -> Result<&Name> {
+    match &expr.kind {
+        ExprKind::Column(path) if path.0.len() == 1 => Ok(path.last()),
+        _ => Err(Diagnostic::unsupported(expr.span, "anything but one column's name at this place of UNPIVOT")),
     }
 }
 

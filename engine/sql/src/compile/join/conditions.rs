@@ -95,7 +95,7 @@ impl Compiler<'_> {
         });
 
         // In order of meaning, so that the state's name does not depend on the order of the conditions.
-        let (mut keys, mut others) = (BTreeMap::new(), Vec::new());
+        let (mut keys, mut others, mut keyed) = (BTreeMap::new(), Vec::new(), Vec::new());
         for condition in std::mem::take(&mut draft.conditions) {
             let is_held = |expr: &&Expr| logical::passed_id(expr).is_some() || key_type(expr, &schema).is_some();
             let equality = equated(&condition, |id| draft.inputs[LEFT].position(id).is_ok());
@@ -116,7 +116,10 @@ impl Compiler<'_> {
                 });
             let meanings = [draft.inputs[LEFT].meaning(sides[LEFT])?, draft.inputs[RIGHT].meaning(sides[RIGHT])?];
             keys.insert((meanings, keys.len()), (ids, nulls_match));
+            keyed.extend((!nulls_match).then(|| sides.map(Expr::clone)));
         }
+        // As in Flink, collections that are keys match even if they have NULLs in them.
+        others.retain(|other| !keyed.iter().any(|sides| weir_functions::excludes_inner_nulls(other, sides)));
         draft.conditions = others;
         for (input, outputs) in draft.inputs.iter_mut().zip(computed) {
             *input = self.project(input, &[], outputs)?;

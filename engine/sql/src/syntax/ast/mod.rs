@@ -328,6 +328,18 @@ pub enum TableKind {
     },
     Join(Box<Join>),
     Pattern(Box<TableRef>, Box<MatchRecognize>),
+    Unpivot(Box<Unpivot>),
+}
+
+/// `input UNPIVOT (value FOR label IN (columns))`.
+#[derive(Debug)]
+pub struct Unpivot {
+    pub input: TableRef,
+    pub value: Name,
+    pub label: Name,
+    /// Each with its label.
+    pub columns: Vec<(Expr, String)>,
+    pub includes_nulls: bool,
 }
 
 #[derive(Debug)]
