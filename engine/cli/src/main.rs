@@ -7,14 +7,14 @@ mod processes;
 mod run;
 mod signals;
 
-use std::process::ExitCode;
-
 use clap::Parser;
 
 use self::args::{Arguments, Command};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+type ExitStatus = u8;
 
 /// Why the command did not succeed.
 #[derive(Debug, thiserror::Error)]
@@ -37,14 +37,20 @@ impl Failure {
     }
 }
 
-fn main() -> ExitCode {
+fn main() {
     let outcome = match Arguments::parse().command {
         Command::Run(arguments) => run::run(&arguments),
         Command::Jobmanager(arguments) => processes::jobmanager(&arguments),
         Command::Taskmanager(job) => processes::taskmanager(&job),
     };
-    outcome.unwrap_or_else(|failure| {
+    exit(outcome.unwrap_or_else(|failure| {
         messages::say(format_args!("error: {failure}"));
-        ExitCode::from(if matches!(failure, Failure::Usage(_)) { 2 } else { 1 })
-    })
+        if matches!(failure, Failure::Usage(_)) { 2 } else { 1 }
+    }))
+}
+
+/// Skips the destructors of RocksDB's statics, which would crash a task that is still using it.
+fn exit(status: ExitStatus) -> ! {
+    // SAFETY: it only ends the process, and all output is flushed as it is written.
+    unsafe { libc::_exit(status.into()) }
 }

@@ -1,6 +1,5 @@
 //! `weir jobmanager` and `weir taskmanager`. To either, SIGTERM means checkpoint and leave.
 
-use std::process::ExitCode;
 use std::time::Duration;
 
 use tokio::sync::oneshot;
@@ -14,7 +13,7 @@ use weir_state::store::block_on;
 use crate::args::{JobArguments, JobManagerArguments};
 use crate::job_file::JobFile;
 use crate::signals::Signals;
-use crate::{Failure, messages};
+use crate::{ExitStatus, Failure, messages};
 
 /// Less than the 30 s that Kubernetes gives a pod by default.
 const LAST_CHECKPOINT_LIMIT: Duration = Duration::from_secs(20);
@@ -31,7 +30,7 @@ fn process_settings(config: &Config) -> Result<(ProcessSettings, Token), Failure
     Ok((config.process().map_err(Failure::job)?, Token::from_env().map_err(Failure::job)?))
 }
 
-pub fn taskmanager(arguments: &JobArguments) -> Result<ExitCode, Failure> {
+pub fn taskmanager(arguments: &JobArguments) -> Result<ExitStatus, Failure> {
     messages::log_as_server();
     let job = JobFile::read(arguments)?;
     let (program, (process, token)) = (plan(&job)?, process_settings(&job.config)?);
@@ -48,12 +47,12 @@ pub fn taskmanager(arguments: &JobArguments) -> Result<ExitCode, Failure> {
             }
             () = overstayed => tracing::warn!("leaving without a last checkpoint"),
         }
-        Ok(ExitCode::SUCCESS)
+        Ok(0)
     })
 }
 
 /// Stays up after the job has ended or failed, even in planning, so that its REST API can say so.
-pub fn jobmanager(arguments: &JobManagerArguments) -> Result<ExitCode, Failure> {
+pub fn jobmanager(arguments: &JobManagerArguments) -> Result<ExitStatus, Failure> {
     messages::log_as_server();
     if arguments.restore.from.is_some() && arguments.start_id.is_none() {
         return Err(Failure::usage("-s needs --start-id, or else every restart would rewind the job"));
@@ -94,7 +93,7 @@ pub fn jobmanager(arguments: &JobManagerArguments) -> Result<ExitCode, Failure> 
             broken = weir_cluster::serve_taskmanagers(rpc, handle.clone(), token.clone(), &process) => broken.map_err(Failure::job)?,
             () = stopping => {}
         }
-        Ok(ExitCode::SUCCESS)
+        Ok(0)
     })
 }
 

@@ -82,7 +82,7 @@ impl Harness {
             let mut snapshot = Snapshot::new(&self.job, 1);
             operator.flush(&mut self.output)?;
             operator.snapshot(&mut snapshot)?;
-            whole.merge(snapshot.upload(&self.job)?);
+            whole.merge(snapshot.upload(&self.job.folder)?);
         }
         Ok(whole)
     }

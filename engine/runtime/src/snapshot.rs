@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use weir_state::keyed::{Entries, KeyedState};
 use weir_state::snapshot::{LocalFile, StateSnapshot, data_file_name};
+use weir_state::store::Location;
 
 use crate::{Commit, JobContext, JobError, Result};
 
@@ -59,8 +60,8 @@ impl Snapshot {
     }
 
     /// Blocks until every file that the part names is in the store.
-    pub(crate) fn upload(self, job: &JobContext) -> Result<SnapshotPart> {
-        self.uploads.into_iter().try_for_each(|file| file.upload(&job.folder))?;
+    pub(crate) fn upload(self, folder: &Location) -> Result<SnapshotPart> {
+        self.uploads.into_iter().try_for_each(|file| file.upload(folder))?;
         Ok(self.part)
     }
 }

@@ -5,7 +5,6 @@ mod progress;
 mod results;
 mod table;
 
-use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -20,7 +19,7 @@ use self::results::Results;
 use crate::args::RunArguments;
 use crate::job_file::JobFile;
 use crate::signals::Signals;
-use crate::{Failure, messages};
+use crate::{ExitStatus, Failure, messages};
 
 /// Someone is waiting, and after a few tries would rather see the error.
 const RESTARTS: u32 = 3;
@@ -28,7 +27,7 @@ const RESTARTS: u32 = 3;
 /// After a second signal, how long to wait for a store or a reader of standard error that has stalled.
 const LAST_WORDS_LIMIT: Duration = Duration::from_secs(3);
 
-pub fn run(arguments: &RunArguments) -> Result<ExitCode, Failure> {
+pub fn run(arguments: &RunArguments) -> Result<ExitStatus, Failure> {
     messages::log_as_remarks();
     let mut job = JobFile::read(&arguments.job)?;
     if let Some(spec) = &job.spec {
@@ -39,7 +38,7 @@ pub fn run(arguments: &RunArguments) -> Result<ExitCode, Failure> {
     let program = job.plan(job.spec.is_some(), Some(results.clone()))?;
     if program.jobs.is_empty() {
         tracing::warn!("{} has no SELECT or INSERT, so there is nothing to run", job.script.name);
-        return Ok(ExitCode::SUCCESS);
+        return Ok(0);
     }
     let settings = program.store_settings().map_err(Failure::job)?;
 
@@ -74,10 +73,10 @@ pub fn run(arguments: &RunArguments) -> Result<ExitCode, Failure> {
     let resume =
         folder.close(is_finished, status.checkpoints.counts.total > 0).map(|path| resume_hint(arguments, &path));
     match (outcome, signal) {
-        (Ok(Ending::Finished), _) => Ok(ExitCode::SUCCESS),
+        (Ok(Ending::Finished), _) => Ok(0),
         (Ok(_), signal) => {
             messages::say(format_args!("Stopped.{}", resume.unwrap_or_default()));
-            Ok(ExitCode::from(signal.unwrap_or(1)))
+            Ok(signal.unwrap_or(1))
         }
         (Err(error), _) => Err(Failure::Job(format!("{error}{}", resume.unwrap_or_default()))),
     }
@@ -105,7 +104,7 @@ async fn stop_on_signal(handle: &Handle, signals: &mut Signals, first_signal: &m
     signals.next().await;
     std::thread::spawn(move || {
         std::thread::sleep(LAST_WORDS_LIMIT);
-        std::process::exit(status.into());
+        crate::exit(status);
     });
 }
 

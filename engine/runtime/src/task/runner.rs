@@ -76,9 +76,10 @@ impl Runner {
     pub fn checkpoint_with(&mut self, barrier: Barrier, mut snapshot: Snapshot) -> Result<()> {
         self.halted = barrier.then != AfterBarrier::Continue;
         self.chain.checkpoint(barrier, &mut snapshot)?;
-        let (job, reporter) = (Arc::clone(&self.job), self.reporter.clone());
+        // No one waits for an upload's thread, so it must not hold the backend, or RocksDB could outlive the job.
+        let (folder, reporter) = (self.job.folder.clone(), self.reporter.clone());
         runtime().spawn_blocking(move || {
-            reporter.report(match snapshot.upload(&job) {
+            reporter.report(match snapshot.upload(&folder) {
                 Ok(part) => TaskEvent::Acknowledged { checkpoint: barrier.checkpoint, part },
                 Err(error) => TaskEvent::Failed(error),
             });
