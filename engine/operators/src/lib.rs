@@ -12,7 +12,6 @@ pub mod rank;
 mod union;
 pub mod window;
 
-
 pub use self::calc::{Calc, evaluate, evaluate_condition};
 pub use self::normalize::Normalize;
 pub use self::union::Union;
