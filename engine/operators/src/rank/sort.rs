@@ -10,7 +10,7 @@ use std::ops::Range;
 use weir_runtime::{
     Batch, Operator, OperatorFactory, Output, Result, RowKind, Snapshot, StateDescriptor, TaskContext, rows,
 };
-use weir_state::keyed::{KeyedState, NO_SLOT, Pane, Value, Values};
+use weir_state::keyed::{KeyedState, NO_SLOT, Pane, Values};
 use weir_state::keys::{ByteRows, Keys};
 use weir_state::{Malformed, varint};
 
@@ -43,22 +43,7 @@ impl OperatorFactory for Sort {
     }
 }
 
-#[derive(Default)]
-struct Block(Vec<u8>);
-
-impl Value for Block {
-    fn encode(&self, out: &mut Vec<u8>) {
-        out.extend_from_slice(&self.0);
-    }
-
-    fn decode(bytes: &[u8]) -> Result<Self, Malformed> {
-        Ok(Self(bytes.to_vec()))
-    }
-
-    fn heap_bytes(&self) -> usize {
-        self.0.capacity()
-    }
-}
+type Block = Vec<u8>;
 
 fn block_key(number: u64) -> Keys {
     let mut keys = Keys::default();
@@ -89,7 +74,7 @@ impl Cursor {
             if slots == [NO_SLOT] {
                 return Ok(false);
             }
-            self.block.clone_from(&table.entries.get(slots[0]).0);
+            self.block.clone_from(table.entries.get(slots[0]));
             (self.next_block, self.row) = (self.next_block + 1, 0..0);
             runs.trim()?;
         }
@@ -145,7 +130,7 @@ impl SortOperator {
             if records.peek().is_none() {
                 break;
             }
-            let Block(block) = self.runs.update(run, &block_key(number), &mut slots)?.entries.get_mut(slots[0]);
+            let block = self.runs.update(run, &block_key(number), &mut slots)?.entries.get_mut(slots[0]);
             while let Some((_, record)) = records.next_if(|_| block.len() < BLOCK_BYTES) {
                 block.extend_from_slice(record);
             }

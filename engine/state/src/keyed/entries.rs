@@ -49,6 +49,20 @@ pub trait Value: Default + Send + 'static {
     fn heap_bytes(&self) -> usize;
 }
 
+impl Value for Vec<u8> {
+    fn encode(&self, out: &mut Vec<u8>) {
+        out.extend_from_slice(self);
+    }
+
+    fn decode(bytes: &[u8]) -> Result<Self, Malformed> {
+        Ok(bytes.to_vec())
+    }
+
+    fn heap_bytes(&self) -> usize {
+        self.capacity()
+    }
+}
+
 /// Entries that are each one [`Value`].
 #[derive(Default)]
 pub struct Values<V> {

@@ -5,28 +5,11 @@ use std::time::Duration;
 use weir_core::time::Millis;
 
 use super::*;
-use crate::Malformed;
 use crate::keys::{key_group, subtask_of};
 use crate::snapshot::data_file_name;
 use crate::store::block_on;
 
-#[derive(Default)]
-struct Text(Vec<u8>);
-
-impl Value for Text {
-    fn encode(&self, out: &mut Vec<u8>) {
-        out.extend_from_slice(&self.0);
-    }
-
-    fn decode(bytes: &[u8]) -> Result<Self, Malformed> {
-        Ok(Self(bytes.to_vec()))
-    }
-
-    fn heap_bytes(&self) -> usize {
-        self.0.capacity()
-    }
-}
-
+type Text = Vec<u8>;
 type State = KeyedState<Values<Text>>;
 type Model = BTreeMap<(Pane, Vec<u8>), Vec<u8>>;
 
@@ -63,7 +46,7 @@ fn contents(subtasks: &mut [State]) -> Model {
         for pane in state.panes().collect::<Vec<_>>() {
             let visit = |table: &Table<Values<Text>>, slots: &[Slot]| {
                 for slot in slots {
-                    let twin = found.insert((pane, table.key(*slot).to_vec()), table.entries.get(*slot).0.clone());
+                    let twin = found.insert((pane, table.key(*slot).to_vec()), table.entries.get(*slot).clone());
                     assert_eq!(twin, None);
                 }
                 Ok::<_, StateError>(())
@@ -83,7 +66,7 @@ fn change(subtasks: &mut [State], pane: Pane, key_list: &[Vec<u8>], byte: Option
         key_list.iter().filter(is_own).for_each(|key| keys.push(key));
         if let Some(byte) = byte {
             let table = state.update(pane, &keys, &mut slots).unwrap();
-            slots.iter().for_each(|slot| table.entries.get_mut(*slot).0.push(byte));
+            slots.iter().for_each(|slot| table.entries.get_mut(*slot).push(byte));
         } else {
             let table = state.find(pane, &keys, &mut slots).unwrap();
             slots.iter().filter(|slot| **slot != NO_SLOT).for_each(|slot| table.remove(*slot));
