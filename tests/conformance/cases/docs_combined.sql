@@ -97,14 +97,14 @@ SELECT sym, TUMBLE_END(mt, INTERVAL '10' SECOND) AS e, COUNT(*) AS n, MAX(price)
 -- {"sym":"oak","e":"2024-03-05 10:00:40","n":1,"top":49}
 -- {"sym":null,"e":"2024-03-05 10:00:40","n":1,"top":2}
 
--- case: window_compared_with_the_one_before
+-- case: window_compared_with_the_one_after
 WITH w AS (SELECT window_start AS s, window_end AS e, SUM(fare) AS total FROM TUMBLE(TABLE rides, DESCRIPTOR(ts), INTERVAL '10' SECOND) GROUP BY window_start, window_end)
-SELECT a.s, a.total - COALESCE(b.total, 0) AS growth FROM w a LEFT JOIN w b ON a.s = b.e;
--- appends:
--- {"s":"2024-03-05 10:00:00","growth":65}
--- {"s":"2024-03-05 10:00:10","growth":57}
--- {"s":"2024-03-05 10:00:20","growth":-95}
--- {"s":"2024-03-05 10:00:40","growth":78}
+SELECT a.s, COALESCE(b.total, 0) - a.total AS growth FROM w a LEFT JOIN w b ON a.e = b.s;
+-- table:
+-- {"s":"2024-03-05 10:00:00","growth":57}
+-- {"s":"2024-03-05 10:00:10","growth":-95}
+-- {"s":"2024-03-05 10:00:20","growth":-27}
+-- {"s":"2024-03-05 10:00:40","growth":-78}
 
 -- case: window_top_n_over_a_window_join
 WITH r AS (SELECT window_start, window_end, area, SUM(fare) AS fares FROM TUMBLE(TABLE rides, DESCRIPTOR(ts), INTERVAL '20' SECOND) GROUP BY window_start, window_end, area),
